@@ -1,0 +1,267 @@
+openapi: 3.1.0
+info:
+  title: jupyter-gpu-select
+  version: "1"
+  license: { name: BSD-3-Clause, identifier: BSD-3-Clause }
+  description: >-
+    Sizes are bytes, utilisation is 0-100, times are seconds, and what is unknown is null.
+    Later releases may add fields, modes and codes. The authorizer's resource is `gpu-select`.
+servers:
+  - url: /gpu-select/v1
+    description: Under the server's base_url.
+security:
+  - token: []
+
+paths:
+  /snapshot:
+    get:
+      operationId: getSnapshot
+      summary: Every device, process and kernel, at most about a second old. Answers within 3 s.
+      responses:
+        "200":
+          description: The snapshot.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Snapshot" } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /stream:
+    get:
+      operationId: openStream
+      summary: A WebSocket. The first message is the snapshot, and each later one a patch.
+      description: |
+        Apply a patch to the value you hold, starting at the whole snapshot:
+
+        1. If the patch is not an object, or the value is neither an object nor a list, the patch is the new value.
+        2. If the value is an object, each key of the patch holds a patch for that field.
+        3. If the value is a list of objects, each key of the patch names a field, and holds a column of patches:
+           a list with one for every row, or an object from row numbers to patches.
+
+        So `{"devices": {"utilization": [3, 92], "power": {"1": 250.5}}}` sets the utilisation of both devices,
+        and the power of the second. When nothing changes, a patch with `time` alone comes about every 2 s.
+        The server ignores what a viewer sends.
+      responses:
+        "101": { description: The stream is open. }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /history:
+    get:
+      operationId: getHistory
+      summary: The last five minutes of each device, at most one point a second.
+      description: Points are about 5 s apart while only kernels ran, and missing while nothing was sampled.
+      responses:
+        "200":
+          description: One series per device id. Its lists have one length, oldest first.
+          content: { application/json: { schema: { $ref: "#/components/schemas/History" } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /choices/{path}:
+    parameters:
+      - name: path
+        in: path
+        required: true
+        description: >-
+          A notebook's path under the server's root; slashes may stay as they are. The path of a console's
+          session names that console, whose choice ends with the session.
+        schema: { type: string, minLength: 1, maxLength: 4096 }
+        example: train.ipynb
+    get:
+      operationId: getChoice
+      summary: The choice that the notebook's next launch will use.
+      responses:
+        "200": { $ref: "#/components/responses/Choice" }
+        4XX: { $ref: "#/components/responses/Error" }
+    put:
+      operationId: putChoice
+      summary: Keep a choice. A running kernel is untouched, and shows `restart_needed`.
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/ChoiceRequest" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Choice" }
+        4XX: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteChoice
+      summary: Go back to the server's default.
+      responses:
+        "204": { description: The notebook has no choice of its own. }
+        4XX: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: Or any other way of signing in to the Jupyter server. }
+
+  responses:
+    Choice:
+      description: The choice, with devices as UUIDs.
+      content: { application/json: { schema: { $ref: "#/components/schemas/SourcedChoice" } } }
+    Error:
+      description: >-
+        Nothing was changed. 400: malformed, or an unknown or repeated device. 403: not signed in, not authorised,
+        or beyond a restriction. 404: outside the root, or a foreign origin. 409: the device, the driver or the
+        disk is not fit for it now. 413, 414, 429: past a limit.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [message]
+            properties:
+              message: { type: string, description: The cause and the way out. }
+
+  schemas:
+    Bytes: { type: [integer, "null"], minimum: 0 }
+    Percent: { type: [integer, "null"], minimum: 0, maximum: 100 }
+    Text: { type: [string, "null"] }
+    Figure: { type: [number, "null"] }
+    DeviceIds:
+      type: [array, "null"]
+      items: { type: string }
+      description: In order, so the first is cuda:0. Empty for no GPU, and null for unpinned.
+    Message:
+      type: object
+      required: [code, message]
+      properties:
+        code: { type: string }
+        message: { type: string }
+
+    ChoiceRequest:
+      oneOf:
+        - type: object
+          required: [mode, devices]
+          properties:
+            mode: { const: devices }
+            devices:
+              description: Indexes as nvidia-smi prints them, labels, UUIDs or unique UUID prefixes.
+              oneOf:
+                - type: array
+                  minItems: 1
+                  maxItems: 256
+                  items: { type: [string, integer] }
+                - type: [string, integer]
+          examples: [{ mode: devices, devices: [1, 0] }]
+        - type: object
+          required: [mode]
+          properties:
+            mode: { enum: [cpu, all] }
+
+    SourcedChoice:
+      type: object
+      required: [mode, source]
+      properties:
+        mode: { enum: [devices, cpu, all] }
+        devices: { type: array, items: { type: string } }
+        source: { enum: [user, default] }
+
+    Snapshot:
+      type: object
+      required: [time, status, notices, policy, choices_revision, devices, kernels]
+      properties:
+        time: { type: number, description: "When it was made, in seconds since 1970 by the server's clock." }
+        status: { $ref: "#/components/schemas/Status" }
+        notices:
+          type: array
+          items: { $ref: "#/components/schemas/Message" }
+          description: Trouble on the server. Codes are `setting`, `store`, `hook` and `machine`.
+        policy: { $ref: "#/components/schemas/Policy" }
+        choices_revision: { type: integer, description: Changes whenever a choice does. }
+        devices:
+          type: array
+          items: { $ref: "#/components/schemas/Device" }
+          description: By index, with each GPU's MIG instances after it.
+        kernels: { type: array, items: { $ref: "#/components/schemas/Kernel" } }
+
+    Status:
+      type: object
+      required: [state, message, backend, simulated, stale, driver_version]
+      properties:
+        state: { enum: [ok, starting, no_gpu, driver_error, unresponsive] }
+        message: { $ref: "#/components/schemas/Text", description: "Unless ok: the cause and the way out." }
+        backend: { $ref: "#/components/schemas/Text" }
+        simulated: { type: boolean, description: The devices are made up. Say so wherever you show them. }
+        stale: { type: boolean, description: The devices' figures are the last ones read before a fault. }
+        driver_version: { $ref: "#/components/schemas/Text" }
+
+    Policy:
+      type: object
+      required: [default_devices, max_devices_per_kernel, all_reason]
+      properties:
+        default_devices: { $ref: "#/components/schemas/DeviceIds", description: What a notebook with no choice gets now. }
+        max_devices_per_kernel: { type: [integer, "null"] }
+        all_reason: { $ref: "#/components/schemas/Text", description: "Why `all` cannot be chosen, or null if it can." }
+
+    Device:
+      type: object
+      required: [id, index, label, name, short_name, parent, health, allocated, selectable, reason, note, alone,
+                 memory_total, memory_used, memory_shared, utilization, temperature, power, power_limit,
+                 compute_capability, cores, memory_bandwidth, fp32_flops, processes]
+      properties:
+        id: { type: string, description: "The UUID. A GPU that never answered has a placeholder." }
+        index: { type: integer, description: "As nvidia-smi prints it. A MIG instance has its GPU's." }
+        label: { type: string, description: "The index, or `GPU:instance` such as `1:0`." }
+        name: { type: string }
+        short_name: { type: string, description: "The model without its maker, such as `RTX 3090`." }
+        parent: { $ref: "#/components/schemas/Text", description: The id of a MIG instance's GPU. }
+        health: { enum: [ok, lost, unresponsive] }
+        allocated: { type: boolean, description: False for a card outside the job that this server runs in. }
+        selectable: { type: boolean }
+        reason: { $ref: "#/components/schemas/Text", description: Why it is not selectable. }
+        note: { $ref: "#/components/schemas/Text", description: "Worth knowing before picking it, such as who has taken it." }
+        alone: { type: boolean, description: It cannot be combined with other devices. }
+        memory_total: { $ref: "#/components/schemas/Bytes" }
+        memory_used: { $ref: "#/components/schemas/Bytes", description: What no kernel's process explains is "other". }
+        memory_shared: { type: boolean, description: "The memory is the system's, shared with the CPU." }
+        utilization: { $ref: "#/components/schemas/Percent" }
+        temperature: { $ref: "#/components/schemas/Figure", description: Degrees Celsius. }
+        power: { $ref: "#/components/schemas/Figure", description: Watts. }
+        power_limit: { $ref: "#/components/schemas/Figure", description: Watts. }
+        compute_capability: { $ref: "#/components/schemas/Text" }
+        cores: { type: [integer, "null"] }
+        memory_bandwidth: { $ref: "#/components/schemas/Figure", description: Bytes a second. }
+        fp32_flops: { $ref: "#/components/schemas/Figure", description: An upper bound. }
+        processes: { type: array, items: { $ref: "#/components/schemas/Process" } }
+
+    Process:
+      type: object
+      required: [pid, kernel_id, user, name, memory_used]
+      properties:
+        pid: { type: integer }
+        kernel_id: { $ref: "#/components/schemas/Text", description: Null if it belongs to no kernel of this server. }
+        user: { $ref: "#/components/schemas/Text" }
+        name: { $ref: "#/components/schemas/Text", description: "The program's name, never its command line." }
+        memory_used: { $ref: "#/components/schemas/Bytes" }
+
+    Kernel:
+      type: object
+      required: [id, path, name, type, devices, reason, restart_needed, next_devices,
+                 memory_used, memory_peak, utilization, usage_note, warnings]
+      properties:
+        id: { type: string }
+        path: { $ref: "#/components/schemas/Text", description: "The notebook or console whose choice it follows, if any." }
+        name: { type: string, description: "The file's name, the console's, or the kernelspec's." }
+        type: { $ref: "#/components/schemas/Text", description: "The session's type, such as `notebook` or `console`." }
+        devices: { $ref: "#/components/schemas/DeviceIds", description: As launched. }
+        reason: { $ref: "#/components/schemas/Text", description: "Why it has these devices, where that is not plain." }
+        restart_needed: { type: boolean, description: A restart would give it other devices. }
+        next_devices: { $ref: "#/components/schemas/DeviceIds", description: What a restart would give it. }
+        memory_used: { $ref: "#/components/schemas/Bytes", description: "On every device, child processes included." }
+        memory_peak: { $ref: "#/components/schemas/Bytes", description: The most sampled since its last launch. }
+        utilization: { $ref: "#/components/schemas/Percent", description: The mean over the devices it holds memory on. }
+        usage_note: { $ref: "#/components/schemas/Text", description: Why its memory is unknown. }
+        warnings:
+          type: array
+          items: { $ref: "#/components/schemas/Message" }
+          description: Codes are `device_unavailable`, `moved` and `outside_choice`.
+
+    History:
+      type: object
+      required: [devices]
+      properties:
+        devices:
+          type: object
+          additionalProperties:
+            type: object
+            required: [time, memory_used, utilization, temperature, power]
+            properties:
+              time: { type: array, items: { type: number } }
+              memory_used: { type: array, items: { $ref: "#/components/schemas/Bytes" } }
+              utilization: { type: array, items: { $ref: "#/components/schemas/Percent" } }
+              temperature: { type: array, items: { $ref: "#/components/schemas/Figure" } }
+              power: { type: array, items: { $ref: "#/components/schemas/Figure" } }
