@@ -1,0 +1,1 @@
+"""What hardware is there. Nothing in this package imports Jupyter."""

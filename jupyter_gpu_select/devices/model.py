@@ -1,0 +1,114 @@
+"""Devices, processes and readings. Whatever is unknown is None, never 0."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Health = Literal["ok", "lost", "unresponsive"]
+State = Literal["ok", "starting", "no_gpu", "driver_error", "unresponsive"]
+
+# Each launch sets this to a new value, which a kernel's processes inherit.
+MARKER_VARIABLE = "JUPYTER_GPU_SELECT_LAUNCH"
+
+_PLACEHOLDER = "unknown-"
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    memory_used: int | None = None  # bytes
+    utilization: int | None = None  # 0-100
+    user: str | None = None
+    name: str | None = None
+    lineage: tuple[int, ...] = ()  # itself, its parent, and so on
+    group: int | None = None
+    marker: str | None = None
+    foreign: bool = False  # the PID is the host's, and means nothing in this container
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    index: int
+    label: str
+    name: str
+    short_name: str
+    aliases: tuple[str, ...] = ()  # other ids that the vendor's runtime accepts
+    parent: str | None = None
+    health: Health = "ok"
+    reason: str | None = None  # why it cannot be used, as a sentence about "it"
+    note: str | None = None
+    alone: bool = False  # cannot be combined with other devices
+    exclusive: bool = False  # serves one process at a time
+    numbered: bool = True  # has a place in the numbering of the vendor's runtime
+    shifts_indexes: bool = False  # while it is so, only ids are sure to name the right card
+    memory_total: int | None = None  # bytes
+    memory_used: int | None = None  # bytes
+    memory_shared: bool = False
+    utilization: int | None = None  # 0-100
+    temperature: float | None = None  # degrees Celsius
+    power: float | None = None  # watts
+    power_limit: float | None = None  # watts
+    compute_capability: str | None = None
+    cores: int | None = None
+    memory_bandwidth: int | None = None  # bytes a second
+    fp32_flops: float | None = None
+    processes: tuple[Process, ...] | None = None
+
+    @classmethod
+    def placeholder(cls, index: int) -> "Device":
+        """A GPU that has not said who it is."""
+        return cls(f"{_PLACEHOLDER}{index}", index, str(index), "Unknown GPU", "Unknown GPU")
+
+    @property
+    def identified(self) -> bool:
+        return not self.id.startswith(_PLACEHOLDER)
+
+    @property
+    def title(self) -> str:
+        return f"GPU {self.label} ({self.short_name})" if self.identified else f"GPU {self.label}"
+
+    def failed(self, health: Health, reason: str) -> "Device":
+        """This device with its fixed facts alone."""
+        return replace(
+            self,
+            health=health,
+            reason=reason,
+            note=None,
+            memory_used=None,
+            utilization=None,
+            temperature=None,
+            power=None,
+            processes=None,
+        )
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    message: str | None = None
+    backend: str | None = None
+    driver_version: str | None = None
+    stale: bool = False
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """The devices that the server's own environment leaves to it."""
+
+    ids: frozenset[str]
+    source: str  # such as "CUDA_VISIBLE_DEVICES=2"
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    status: Status
+    devices: tuple[Device, ...] = ()
+    allocation: Allocation | None = None
+
+    @property
+    def healthy(self) -> bool:
+        return self.status.state == "ok" and all(device.health == "ok" for device in self.devices)
+
+    def allocated(self, device: Device) -> bool:
+        return self.allocation is None or device.id in self.allocation.ids

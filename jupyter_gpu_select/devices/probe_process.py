@@ -1,0 +1,98 @@
+"""Starts a probe and listens to it. Threads, because Jupyter's event loop on Windows has no subprocesses."""
+
+import asyncio
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+from .model import Reading
+from .wire import CARD_FRAME, Decoder
+
+_MAX_LINE = 32 * 2**20
+_CRASH_REPORT = re.compile(rb"Fatal Python error|Windows fatal exception")
+_CULPRIT = re.compile(rf" in {CARD_FRAME}(\d+)".encode())
+
+# The probe gets our import path without the working folder, where a user's json.py could shadow a module.
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[3:]; from jupyter_gpu_select.devices.probe import main; "
+    "main(sys.argv[1], [int(index) for index in sys.argv[2].split()])"
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    message: str
+    culprit: int | None = None  # the index of the card that was being read when the driver crashed
+
+
+class ProbeProcess:
+    """Calls `on_event` on the event loop with each reading, and last with how the probe ended."""
+
+    def __init__(
+        self,
+        backend: str,
+        crashing: Collection[int],
+        on_event: "Callable[[ProbeProcess, Reading | Ending], None]",
+    ) -> None:
+        self.asked_at = time.monotonic()
+        self.awaited = True  # the first reading comes unasked
+        self.has_answered = False
+        self._on_event = on_event
+        self._loop = asyncio.get_running_loop()
+        path = [entry for entry in sys.path if entry] + [str(Path(__file__).parents[2])]
+        self._process = subprocess.Popen(
+            [sys.executable, "-S", "-c", _BOOT, backend, " ".join(map(str, crashing)), *path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._listener = threading.Thread(target=self._listen, name="gpu-select-probe", daemon=True)
+        self._listener.start()
+
+    @property
+    def gone(self) -> bool:
+        """False even after kill() while the operating system holds it inside a driver call."""
+        return not self._listener.is_alive()
+
+    def ask(self) -> None:
+        self.asked_at, self.awaited = time.monotonic(), True
+        with suppress(OSError):  # the listener reports a dead probe
+            os.write(self._requests.fileno(), b"?")
+
+    def kill(self) -> None:
+        with suppress(OSError):
+            self._process.kill()
+        self._requests.close()
+
+    def _listen(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as lines:
+            self._tell(self._relay(lines))
+        with suppress(OSError):
+            self._process.kill()
+        self._process.wait()
+
+    def _relay(self, lines: IO[bytes]) -> Ending:
+        decoder = Decoder()
+        while line := lines.readline(_MAX_LINE):
+            try:
+                self._tell(decoder.decode(line))
+            except ValueError:
+                if not _CRASH_REPORT.search(line):
+                    return Ending("The GPU probe wrote something unreadable.")
+                culprit = _CULPRIT.search(lines.read(2**16))
+                return Ending("The GPU driver crashed.", int(culprit[1]) if culprit else None)
+        return Ending("The GPU probe was killed, or stopped.")
+
+    def _tell(self, event: Reading | Ending) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._on_event, self, event)
