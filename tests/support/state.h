@@ -1,0 +1,38 @@
+/* The file that a test and the stand-in library share. state.py mirrors this layout. */
+#include <stdint.h>
+
+enum { MAX_GPUS = 96, MAX_INSTANCES = 7, MAX_PROCESSES = 2048, MAX_FAULTS = 128 };
+enum { FREE, COMPUTE, GRAPHICS, MPS };
+enum { HANG = -1, SEGFAULT = -2, GARBAGE = -3 };
+
+/* A negative figure is one that the device does not report. */
+typedef struct {
+    int64_t memory;
+    int32_t kind, instance, pid, sample_pid, utilization;
+} Process;
+
+typedef struct {
+    char uuid[96], name[96];
+    int64_t memory_total, reserved, held, unexplained, slices;
+} Device;
+
+typedef struct {
+    Device device;
+    int64_t utilization, temperature, milliwatts, milliwatt_limit, compute_mode;
+    int64_t major, minor, cores, bus_width, sm_clock, memory_clock, nvlink;
+    int64_t mig_mode, instance_count, process_slots;
+    Device instances[MAX_INSTANCES];
+} Card;
+
+typedef struct {
+    char call[96];
+    int32_t effect, gpu;
+} Fault;
+
+typedef struct {
+    int64_t size, calls, latency_ns, lively, card_count, fault_count;
+    char version[80];
+    Fault faults[MAX_FAULTS];
+    Card cards[MAX_GPUS];
+    Process processes[MAX_GPUS][MAX_PROCESSES];
+} State;

@@ -1,0 +1,58 @@
+"""The layout of the file shared with the stand-in library. It mirrors state.h, which checks its size."""
+
+import mmap
+from ctypes import Structure, c_char, c_int32, c_int64, sizeof
+
+MAX_GPUS, MAX_INSTANCES, MAX_PROCESSES, MAX_FAULTS = 96, 7, 2048, 128
+FREE = 0
+KINDS = {"compute": 1, "graphics": 2, "mps": 3}
+EFFECTS = {"hang": -1, "segfault": -2, "garbage": -3}
+UNSUPPORTED = -1
+
+
+def _fields(kind, names):
+    return [(name, kind) for name in names.split()]
+
+
+class Process(Structure):
+    _fields_ = (("memory", c_int64), *_fields(c_int32, "kind instance pid sample_pid utilization"))
+
+
+class Device(Structure):
+    _fields_ = (
+        *_fields(c_char * 96, "uuid name"),
+        *_fields(c_int64, "memory_total reserved held unexplained slices"),
+    )
+
+
+class Card(Structure):
+    _fields_ = (
+        ("device", Device),
+        *_fields(c_int64, "utilization temperature milliwatts milliwatt_limit compute_mode"),
+        *_fields(c_int64, "major minor cores bus_width sm_clock memory_clock nvlink"),
+        *_fields(c_int64, "mig_mode instance_count process_slots"),
+        ("instances", Device * MAX_INSTANCES),
+    )
+
+
+class Fault(Structure):
+    _fields_ = (("call", c_char * 96), *_fields(c_int32, "effect gpu"))
+
+
+class State(Structure):
+    _fields_ = (
+        *_fields(c_int64, "size calls latency_ns lively card_count fault_count"),
+        ("version", c_char * 80),
+        ("faults", Fault * MAX_FAULTS),
+        ("cards", Card * MAX_GPUS),
+        ("processes", Process * MAX_PROCESSES * MAX_GPUS),
+    )
+
+
+def create(path):
+    """An empty state, backed by a sparse file at `path`."""
+    with open(path, "w+b") as file:
+        file.truncate(sizeof(State))
+        state = State.from_buffer(mmap.mmap(file.fileno(), 0))
+    state.size = sizeof(State)
+    return state
