@@ -1,0 +1,44 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette, ISessionContextDialogs } from '@jupyterlab/apputils';
+
+import { ICore } from '../core';
+import { addChoiceCommands } from './choice';
+import { CommandIDs } from './ids';
+import { addKernelCommands } from './kernel';
+
+export const commandsPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-gpu-select:commands',
+  description: 'Adds the commands that pick GPUs and manage their kernels.',
+  requires: [ICore, ISessionContextDialogs],
+  optional: [ICommandPalette],
+  autoStart: true,
+  activate: (
+    app,
+    core: ICore,
+    dialogs: ISessionContextDialogs,
+    palette: ICommandPalette | null
+  ) => {
+    addChoiceCommands(core, context => dialogs.selectKernel(context));
+    addKernelCommands(app, core);
+    app.commands.addCommand(CommandIDs.checkAgain, {
+      label: core.trans.__('Check for GPUs Again'),
+      execute: () => core.monitor.checkAgain()
+    });
+
+    const category = core.trans.__('GPUs');
+    for (const mode of ['default', 'all', 'cpu']) {
+      palette?.addItem({ category, command: CommandIDs.use, args: { mode, isPalette: true } });
+    }
+    for (const command of [
+      CommandIDs.choose,
+      CommandIDs.apply,
+      CommandIDs.startKernel,
+      CommandIDs.openKernel,
+      CommandIDs.restartKernel,
+      CommandIDs.shutDownKernel,
+      CommandIDs.checkAgain
+    ]) {
+      palette?.addItem({ category, command });
+    }
+  }
+};

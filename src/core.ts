@@ -1,0 +1,62 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { IConsoleTracker } from '@jupyterlab/console';
+import { INotebookTracker } from '@jupyterlab/notebook';
+import { ISettingRegistry } from '@jupyterlab/settingregistry';
+import { ITranslator, nullTranslator, type TranslationBundle } from '@jupyterlab/translation';
+import type { CommandRegistry } from '@lumino/commands';
+import { Token } from '@lumino/coreutils';
+
+import { Choices } from './model/choices';
+import { Client } from './model/client';
+import { Monitor } from './model/monitor';
+import { Preferences } from './model/preferences';
+import { Picker } from './session/picker';
+import { Sessions } from './session/sessions';
+import { Words } from './ui/words';
+
+/** What our own plugins share. It is not public: other extensions use IGPUMonitor. */
+export const ICore = new Token<ICore>('jupyter-gpu-select:ICore', 'Internal to the extension.');
+
+export interface ICore {
+  readonly choices: Choices;
+  readonly commands: CommandRegistry;
+  readonly monitor: Monitor;
+  readonly picker: Picker;
+  readonly preferences: Preferences;
+  readonly sessions: Sessions;
+  readonly trans: TranslationBundle;
+  readonly words: Words;
+}
+
+export const corePlugin: JupyterFrontEndPlugin<ICore> = {
+  id: 'jupyter-gpu-select:plugin',
+  description: 'Keeps the GPU snapshot, the choices and the settings for the other plugins.',
+  provides: ICore,
+  optional: [INotebookTracker, IConsoleTracker, ISettingRegistry, ITranslator],
+  autoStart: true,
+  activate: async (
+    app,
+    notebooks: INotebookTracker | null,
+    consoles: IConsoleTracker | null,
+    settings: ISettingRegistry | null,
+    translator: ITranslator | null
+  ) => {
+    const preferences = new Preferences();
+    await settings?.load(corePlugin.id).then(
+      loaded => preferences.follow(loaded),
+      error => console.warn('Using the default GPU settings:', error)
+    );
+    const trans = (translator ?? nullTranslator).load('jupyter_gpu_select');
+    const client = new Client(app.serviceManager.serverSettings);
+    const parts = {
+      choices: new Choices(client),
+      commands: app.commands,
+      monitor: new Monitor(client),
+      preferences,
+      sessions: new Sessions(app, [notebooks, consoles]),
+      trans,
+      words: new Words(trans)
+    };
+    return { ...parts, picker: new Picker(parts) };
+  }
+};

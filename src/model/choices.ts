@@ -1,0 +1,62 @@
+import { Signal } from '@lumino/signaling';
+
+import type { Choice, Client } from './client';
+
+/** Each notebook's choice. A pick shows at once, and is taken back if the server refuses it. */
+export class Choices {
+  readonly changed = new Signal<this, void>(this);
+
+  private readonly stored = new Map<string, Choice>();
+  private readonly saving = new Map<string, Choice>();
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly client: Pick<Client, 'choice' | 'choose'>) {}
+
+  /** Null until it has been loaded. */
+  get(path: string): Choice | null {
+    return this.saving.get(path) ?? this.stored.get(path) ?? null;
+  }
+
+  load(path: string): Promise<void> {
+    return this.inTurn(async () => {
+      this.stored.set(path, await this.client.choice(path));
+      this.changed.emit();
+    });
+  }
+
+  save(path: string, choice: Choice): Promise<void> {
+    // A copy, so that its identity tells this pick from a later one of the same option.
+    const pick = { ...choice };
+    this.saving.set(path, pick);
+    this.changed.emit();
+    return this.inTurn(async () => {
+      if (this.saving.get(path) !== pick) {
+        return;
+      }
+      try {
+        await this.client.choose(path, pick);
+        this.stored.set(path, pick);
+      } finally {
+        if (this.saving.get(path) === pick) {
+          this.saving.delete(path);
+        }
+        this.changed.emit();
+      }
+    });
+  }
+
+  /** One request at a time, so that neither an earlier pick nor an earlier read can win. */
+  private inTurn(request: () => Promise<void>): Promise<void> {
+    const result = this.queue.then(request);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+}
+
+export function devicesOf(choice: Choice | null): readonly string[] {
+  return choice?.mode === 'devices' ? choice.devices : [];
+}
+
+export function sameChoice(a: Choice | null, b: Choice): boolean {
+  return a?.mode === b.mode && devicesOf(a).join() === devicesOf(b).join();
+}

@@ -1,0 +1,25 @@
+import type { ISettingRegistry } from '@jupyterlab/settingregistry';
+import { Signal } from '@lumino/signaling';
+
+/** For when settings cannot be loaded. schema/plugin.json describes each. */
+const DEFAULTS = {
+  restartUnusedKernels: true,
+  showSparklines: true,
+  showStatusBarItem: true,
+  showToolbarItem: true
+};
+
+/** The user's settings. */
+export class Preferences {
+  readonly changed = new Signal<this, void>(this);
+  values: Readonly<typeof DEFAULTS> = DEFAULTS;
+
+  follow(settings: ISettingRegistry.ISettings): void {
+    const read = () => {
+      this.values = { ...DEFAULTS, ...settings.composite };
+      this.changed.emit();
+    };
+    settings.changed.connect(read);
+    read();
+  }
+}

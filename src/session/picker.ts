@@ -1,0 +1,139 @@
+import { Dialog, type ISessionContext, showDialog } from '@jupyterlab/apputils';
+import { Signal } from '@lumino/signaling';
+
+import type { ICore } from '../core';
+import type { Choice } from '../model/client';
+import type { IKernel, ISnapshot } from '../tokens';
+import { isUnused } from './unused';
+
+const LAUNCH_WAIT_MS = 60_000;
+const LAUNCH_POLL_MS = 100;
+
+/** Stores a pick, then puts it in force: unasked if nothing can be lost, and otherwise by asking. */
+export class Picker {
+  readonly changed = new Signal<this, void>(this);
+
+  private readonly latest = new WeakMap<ISessionContext, symbol>();
+  private readonly work = new WeakMap<ISessionContext, Promise<void>>();
+
+  constructor(private readonly core: Omit<ICore, 'picker'>) {}
+
+  /** A pick is on its way into force, so it is too early to call it pending. */
+  isApplying(context: ISessionContext): boolean {
+    return this.work.has(context);
+  }
+
+  /** Keep the choice for the next restart, and call off what an earlier pick would still do. */
+  async store(context: ISessionContext, choice: Choice): Promise<void> {
+    this.supersede(context);
+    await this.save(context, choice);
+  }
+
+  pick(context: ISessionContext, choice: Choice): Promise<void> {
+    const isLatest = this.supersede(context);
+    // The save does not wait its turn: a restart under way may yet launch with it.
+    const saved = this.save(context, choice);
+    const applied = this.inTurn(context, async () => {
+      await saved;
+      await this.settle(context, isLatest);
+    });
+    return Promise.all([saved, applied]).then(() => undefined);
+  }
+
+  /** Put the stored choice in force, as a pick would. */
+  apply(context: ISessionContext): Promise<void> {
+    const isLatest = this.supersede(context);
+    return this.inTurn(context, () => this.settle(context, isLatest));
+  }
+
+  /** Restart without a question, for a user who has been told what is lost. */
+  restart(context: ISessionContext): Promise<void> {
+    this.supersede(context);
+    return this.inTurn(context, () => this.restartNow(context));
+  }
+
+  private save(context: ISessionContext, choice: Choice): Promise<void> {
+    const { choices, monitor, sessions } = this.core;
+    return choices.save(sessions.target(context, monitor.snapshot).path, choice);
+  }
+
+  private supersede(context: ISessionContext): () => boolean {
+    const mark = Symbol();
+    this.latest.set(context, mark);
+    return () => this.latest.get(context) === mark && !context.isDisposed;
+  }
+
+  private inTurn(context: ISessionContext, step: () => Promise<void>): Promise<void> {
+    const result = (this.work.get(context) ?? Promise.resolve()).then(step);
+    const done = () => {
+      if (this.work.get(context) === work) {
+        this.work.delete(context);
+        this.changed.emit();
+      }
+    };
+    const work = result.then(done, done);
+    this.work.set(context, work);
+    this.changed.emit();
+    return result;
+  }
+
+  private async settle(context: ISessionContext, isLatest: () => boolean): Promise<void> {
+    const { monitor, preferences, sessions } = this.core;
+    await launched(context, isLatest);
+    const connection = context.session?.kernel;
+    if (!connection || !isLatest()) {
+      return;
+    }
+    const snapshot = await monitor.refresh();
+    const { kernel } = sessions.target(context, snapshot);
+    if (!kernel?.restart_needed) {
+      return;
+    }
+    const wanted = () => isLatest() && context.session?.kernel === connection;
+    const unused =
+      preferences.values.restartUnusedKernels &&
+      !kernel.memory_used &&
+      (await isUnused(connection));
+    if (wanted() && (unused || (await this.ask(context, kernel, snapshot))) && wanted()) {
+      await this.restartNow(context);
+    }
+  }
+
+  private async restartNow(context: ISessionContext): Promise<void> {
+    await context.restartKernel();
+    await this.core.monitor.refresh();
+  }
+
+  private async ask(
+    context: ISessionContext,
+    kernel: IKernel,
+    snapshot: ISnapshot
+  ): Promise<boolean> {
+    const { trans, words } = this.core;
+    const now = words.placement(kernel.devices, snapshot);
+    const next = words.placement(kernel.next_devices, snapshot);
+    const loss =
+      context.session?.kernel?.status === 'busy'
+        ? trans.__('It is busy: restarting now stops its work and loses all its variables.')
+        : trans.__('Restarting now loses all its variables.');
+    const { button } = await showDialog({
+      title: words.marked(trans.__('Restart to use %1?', next), snapshot),
+      body: trans.__('The kernel of %1 stays on %2 until it restarts. %3', kernel.name, now, loss),
+      buttons: [
+        Dialog.cancelButton({ label: trans.__('At next restart') }),
+        Dialog.warnButton({ label: trans.__('Restart now') })
+      ],
+      defaultButton: 0
+    });
+    return button.accept;
+  }
+}
+
+/** Wait for a launch or restart under way, which may have read the choice before it changed. */
+async function launched(context: ISessionContext, wanted: () => boolean): Promise<void> {
+  const deadline = Date.now() + LAUNCH_WAIT_MS;
+  const launching = () => (context.session?.kernel ? context.isRestarting : !context.hasNoKernel);
+  while (launching() && wanted() && Date.now() < deadline) {
+    await new Promise(resolve => setTimeout(resolve, LAUNCH_POLL_MS));
+  }
+}

@@ -1,0 +1,13 @@
+import { createContext, useContext } from 'react';
+
+import type { ICore } from '../core';
+
+export const CoreContext = createContext<ICore | null>(null);
+
+export function useCore(): ICore {
+  const core = useContext(CoreContext);
+  if (!core) {
+    throw new Error('A part of the GPUs sidebar was rendered outside it.');
+  }
+  return core;
+}

@@ -1,0 +1,44 @@
+/** The small parts that the sidebar's sections share. */
+import { caretRightIcon } from '@jupyterlab/ui-components';
+import React, { type ReactNode } from 'react';
+
+interface IButtonProps {
+  readonly children: string;
+  readonly onClick: () => unknown;
+  readonly primary?: boolean;
+  readonly disabled?: boolean;
+}
+
+export function Button({ children, onClick, primary, disabled }: IButtonProps): React.JSX.Element {
+  return (
+    <button
+      className={`jp-gpu-button ${primary ? 'jp-gpu-mod-primary' : ''}`}
+      disabled={disabled}
+      onClick={() => void onClick()}
+    >
+      {children}
+    </button>
+  );
+}
+
+interface IBannerProps {
+  readonly kind: 'info' | 'warning' | 'error';
+  readonly title?: string;
+  readonly children: ReactNode;
+  readonly action?: ReactNode;
+}
+
+export function Banner({ kind, title, children, action }: IBannerProps): React.JSX.Element {
+  return (
+    <div className={`jp-gpu-banner jp-gpu-mod-${kind}`} role={kind === 'info' ? 'status' : 'alert'}>
+      {title && <strong>{title}</strong>}
+      <p>{children}</p>
+      {action}
+    </div>
+  );
+}
+
+/** Memoised, or the icon would be rebuilt at every sample. */
+export const Caret = React.memo(function Caret() {
+  return <caretRightIcon.react tag="span" className="jp-gpu-caret" />;
+});

@@ -1,0 +1,175 @@
+import React, { useEffect, useRef, useState } from 'react';
+
+import { isAllowed, labelOf } from '../commands/options';
+import { devicesOf, sameChoice } from '../model/choices';
+import { type Choice, messageOf } from '../model/client';
+import type { ITarget } from '../session/sessions';
+import type { IDevice, ISnapshot } from '../tokens';
+import { useCore } from './context';
+import { Banner, Button } from './controls';
+import { DeviceList, type ISelector } from './devices';
+import { canAdd, canCombine, combinable, type IDraft, toggle } from './draft';
+
+const GROUP = 'gpu-select-choice';
+
+interface IProps {
+  readonly target: ITarget | null;
+  readonly snapshot: ISnapshot;
+  readonly draft: IDraft | null;
+  readonly setDraft: (draft: IDraft | null) => void;
+}
+
+/** The target's choice, kept up to date, with the last failure to read or change it. */
+function useChoice(path: string | undefined, revision: number) {
+  const { choices, monitor } = useCore();
+  const [failure, setFailure] = useState<{ path?: string; message: string } | null>(null);
+  // A restarted server counts revisions afresh, so a new connection also means a new read.
+  const { isLive } = monitor;
+  useEffect(() => {
+    if (path !== undefined && isLive) {
+      choices.load(path).catch(error => setFailure({ path, message: messageOf(error) }));
+    }
+  }, [choices, path, revision, isLive]);
+  return {
+    choice: path === undefined ? null : choices.get(path),
+    failure: failure?.path === path ? failure?.message : undefined,
+    fail: (error: unknown) => setFailure({ path, message: messageOf(error) }),
+    clear: () => setFailure(null)
+  };
+}
+
+/** The options, which are also the live view of each device. */
+export function Options({ target, snapshot, draft, setDraft }: IProps): React.JSX.Element | null {
+  const core = useCore();
+  const { picker, trans } = core;
+  const { choice, failure, fail, clear } = useChoice(target?.path, snapshot.choices_revision);
+  const stepping = useRef(false);
+  const severalButton = useRef<HTMLButtonElement>(null);
+
+  const chosen = devicesOf(choice);
+  const several = draft?.several ?? chosen.length > 1;
+  const ticked = draft ? combinable(draft.devices ?? chosen, snapshot) : chosen;
+  const isDrafting = draft?.several === true;
+  const limit = snapshot.policy.max_devices_per_kernel;
+
+  // With nothing to pick from, the options only matter to someone who has a choice to undo.
+  const quiet = ['no_gpu', 'starting'].includes(snapshot.status.state);
+  if (
+    snapshot.devices.length === 0 &&
+    (!target || (quiet && (choice?.mode ?? 'default') === 'default'))
+  ) {
+    return null;
+  }
+
+  const pick = (option: Choice) => {
+    if (target) {
+      clear();
+      setDraft(null);
+      // Arrow keys pick each option on the way to the one that is wanted.
+      picker[stepping.current ? 'store' : 'pick'](target.context, option).catch(fail);
+    }
+  };
+  const radio = (option: Choice) => ({
+    type: 'radio',
+    name: GROUP,
+    checked: !isDrafting && sameChoice(choice, option),
+    disabled: !target || !isAllowed(option, snapshot),
+    onChange: () => pick(option)
+  });
+  const selector = (device: IDevice): ISelector => {
+    if (!several || !target) {
+      return {
+        input: radio({ mode: 'devices', devices: [device.id] }),
+        position: target?.kernel?.devices?.indexOf(device.id) ?? -1
+      };
+    }
+    const position = ticked.indexOf(device.id);
+    return {
+      input: {
+        type: 'checkbox',
+        checked: position >= 0,
+        disabled: position < 0 && !canAdd(device, ticked, snapshot),
+        onChange: () =>
+          setDraft({ context: target.context, several, devices: toggle(ticked, device.id) })
+      },
+      position,
+      hint: device.alone && device.selectable ? trans.__('Can only be used alone.') : undefined
+    };
+  };
+  const onKeyDown = (event: React.KeyboardEvent) => {
+    stepping.current = event.key.startsWith('Arrow');
+    if (event.key === 'Enter' && target && (event.target as HTMLInputElement).type === 'radio') {
+      picker.apply(target.context).catch(fail);
+    }
+  };
+  const stopStepping = () => (stepping.current = false);
+  const endDraft = (action: () => void) => () => {
+    severalButton.current?.focus();
+    action();
+  };
+
+  return (
+    <fieldset
+      className="jp-gpu-options"
+      aria-label={target ? trans.__('GPU for %1', target.context.name) : trans.__('GPUs')}
+      onKeyDown={onKeyDown}
+      onKeyUp={stopStepping}
+      onPointerDown={stopStepping}
+    >
+      {failure !== undefined && (
+        <Banner kind="error" action={<Button onClick={clear}>{trans.__('Dismiss')}</Button>}>
+          {failure}
+        </Banner>
+      )}
+      {target && (
+        <div className="jp-gpu-modes">
+          {(['default', 'all', 'cpu'] as const).map(mode => (
+            <label key={mode} className={`jp-gpu-mode jp-gpu-mod-${mode}`}>
+              <input
+                {...radio({ mode })}
+                aria-describedby={mode === 'all' ? `${GROUP}-all-reason` : undefined}
+              />
+              <span>{labelOf({ mode }, snapshot, core)}</span>
+            </label>
+          ))}
+          {(several || canCombine(snapshot)) && (
+            <button
+              ref={severalButton}
+              className="jp-gpu-link"
+              aria-pressed={several}
+              onClick={() =>
+                setDraft({ context: target.context, several: !several, devices: null })
+              }
+            >
+              {trans.__('Use several')}
+            </button>
+          )}
+          {snapshot.policy.all_reason && (
+            <p className="jp-gpu-note" id={`${GROUP}-all-reason`}>
+              {snapshot.policy.all_reason}
+            </p>
+          )}
+          {chosen.some(id => !snapshot.devices.some(device => device.id === id)) && (
+            <p className="jp-gpu-note">{trans.__('A GPU that you chose is not listed now.')}</p>
+          )}
+        </div>
+      )}
+      <DeviceList snapshot={snapshot} selector={selector} activeId={target?.kernel?.id} />
+      {isDrafting && (
+        <div className="jp-gpu-draft">
+          <span className="jp-gpu-note">
+            {limit === null ? trans.__('Tick in order.') : trans.__('Tick up to %1.', limit)}
+          </span>
+          <Button onClick={endDraft(() => setDraft(null))}>{trans.__('Cancel')}</Button>
+          <Button
+            primary
+            disabled={ticked.length === 0}
+            onClick={endDraft(() => pick({ mode: 'devices', devices: ticked }))}
+          >
+            {trans.__('Apply')}
+          </Button>
+        </div>
+      )}
+    </fieldset>
+  );
+}

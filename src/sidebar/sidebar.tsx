@@ -1,0 +1,49 @@
+import React from 'react';
+
+import { useCore } from './context';
+import type { IDraft } from './draft';
+import { KernelList } from './kernels';
+import { Options } from './options';
+import { MachineState } from './states';
+import { TargetSummary } from './target';
+
+interface IProps {
+  readonly draft: IDraft | null;
+  readonly setDraft: (draft: IDraft | null) => void;
+}
+
+export function Sidebar({ draft, setDraft }: IProps): React.JSX.Element {
+  const { monitor, sessions, trans } = useCore();
+  const { snapshot } = monitor;
+  const target = sessions.active && sessions.target(sessions.active, snapshot);
+  return (
+    <>
+      <header className="jp-gpu-heading">
+        <h2>{trans.__('GPUs')}</h2>
+        {snapshot && monitor.isOld && <span className="jp-gpu-tag">{trans.__('Old figures')}</span>}
+        {snapshot?.status.simulated && (
+          <span className="jp-gpu-tag" title={trans.__('These GPUs are made up.')}>
+            {trans.__('Simulated')}
+          </span>
+        )}
+      </header>
+      {snapshot && (target || snapshot.devices.length > 0) && (
+        <TargetSummary target={target} snapshot={snapshot} />
+      )}
+      <div className={`jp-gpu-body ${monitor.isOld || !monitor.isLive ? 'jp-gpu-mod-old' : ''}`}>
+        <MachineState />
+        {snapshot && (
+          <>
+            <Options
+              target={target}
+              snapshot={snapshot}
+              draft={draft?.context === target?.context ? draft : null}
+              setDraft={setDraft}
+            />
+            <KernelList snapshot={snapshot} activeId={target?.kernel?.id} />
+          </>
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,86 @@
+import React from 'react';
+
+import { CommandIDs } from '../commands/ids';
+import type { ITarget } from '../session/sessions';
+import type { ISnapshot } from '../tokens';
+import { useCore } from './context';
+import { Banner, Button } from './controls';
+
+interface IProps {
+  readonly target: ITarget | null;
+  readonly snapshot: ISnapshot;
+}
+
+/** The active notebook or console: what is in force, and what is pending. */
+export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
+  const { commands, picker, trans, words } = useCore();
+  if (!target) {
+    return (
+      <div className="jp-gpu-target">
+        <p className="jp-gpu-note">{trans.__('Open a notebook or console to pick its GPU.')}</p>
+      </div>
+    );
+  }
+  const { context, kernel } = target;
+  const applying = picker.isApplying(context);
+  const run = (command: string, args = {}) => {
+    // The button is about to go, and would take the keyboard's place in the page with it.
+    const sidebar = document.activeElement?.closest<HTMLElement>('.jp-gpu-sidebar');
+    (sidebar?.querySelector<HTMLElement>('input:checked:enabled') ?? sidebar)?.focus();
+    return commands.execute(command, args);
+  };
+
+  let state = '';
+  if (context.isRestarting) {
+    state = trans.__('restarting…');
+  } else if (kernel) {
+    state = trans.__('on %1', words.placement(kernel.devices, snapshot));
+  } else if (context.hasNoKernel) {
+    state = trans.__('no kernel');
+  } else if (!context.session) {
+    state = trans.__('starting…');
+  }
+
+  return (
+    <div className="jp-gpu-target">
+      <div className="jp-gpu-line" role="status">
+        <strong className="jp-gpu-name" title={context.path}>
+          {context.name}
+        </strong>{' '}
+        <span className="jp-gpu-placement">{state}</span>
+      </div>
+      {kernel && target.borrowed && (
+        <p className="jp-gpu-note">
+          {trans.__('Uses the kernel of %1, so a pick applies to both.', kernel.name)}
+        </p>
+      )}
+      {kernel?.reason && <p className="jp-gpu-note">{kernel.reason}</p>}
+      {kernel?.warnings.map(({ message }, index) => (
+        <Banner key={index} kind="warning">
+          {message}
+        </Banner>
+      ))}
+      {kernel?.restart_needed && !applying && !context.isRestarting && (
+        <Banner
+          kind="info"
+          title={trans.__('Pending: %1', words.placement(kernel.next_devices, snapshot))}
+          action={
+            <Button primary onClick={() => run(CommandIDs.apply, { confirmed: true })}>
+              {trans.__('Restart now')}
+            </Button>
+          }
+        >
+          {trans.__(
+            'The kernel stays on %1 until it restarts, which loses its variables.',
+            words.placement(kernel.devices, snapshot)
+          )}
+        </Banner>
+      )}
+      {context.hasNoKernel && (
+        <Button primary onClick={() => run(CommandIDs.startKernel)}>
+          {trans.__('Start kernel')}
+        </Button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,62 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { IStatusBar } from '@jupyterlab/statusbar';
+import { Signal } from '@lumino/signaling';
+import React from 'react';
+
+import { CommandIDs } from '../commands/ids';
+import { ICore } from '../core';
+import { LiveWidget } from '../ui/live-widget';
+
+/** The GPU memory of the active kernel. */
+class StatusItem extends LiveWidget {
+  protected render(): React.JSX.Element {
+    const { commands, monitor, sessions, trans, words } = this.core;
+    const { snapshot } = monitor;
+    const kernel = sessions.active && sessions.target(sessions.active, snapshot).kernel;
+    if (!snapshot || !kernel || snapshot.status.state === 'no_gpu') {
+      return <></>;
+    }
+    const placement = words.placement(kernel.devices, snapshot);
+    const text =
+      kernel.devices?.length === 0 && !kernel.memory_used
+        ? placement
+        : trans.__('%1: %2', placement, words.size(kernel.memory_used));
+    const detail =
+      kernel.usage_note ??
+      trans.__('GPU memory of this kernel. Its peak: %1.', words.size(kernel.memory_peak));
+    return (
+      <button
+        className="jp-gpu-status jp-StatusBar-TextItem"
+        title={detail}
+        onClick={() => void commands.execute(CommandIDs.showSidebar)}
+      >
+        {words.marked(monitor.isOld ? trans.__('%1 (old)', text) : text, snapshot)}
+      </button>
+    );
+  }
+}
+
+export const statusBarPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-gpu-select:statusbar',
+  description: "Shows the active kernel's GPU memory in the status bar.",
+  requires: [ICore],
+  optional: [IStatusBar],
+  autoStart: true,
+  activate: (_app, core: ICore, statusBar: IStatusBar | null) => {
+    if (!statusBar) {
+      return;
+    }
+    const { preferences, sessions } = core;
+    const item = new StatusItem(core);
+    const activeStateChanged = new Signal<unknown, void>(item);
+    sessions.changed.connect(() => activeStateChanged.emit());
+    preferences.changed.connect(() => activeStateChanged.emit());
+    statusBar.registerStatusItem(statusBarPlugin.id, {
+      item,
+      align: 'left',
+      rank: 3,
+      isActive: () => preferences.values.showStatusBarItem && sessions.active !== null,
+      activeStateChanged
+    });
+  }
+};

@@ -1,0 +1,109 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { IToolbarWidgetRegistry } from '@jupyterlab/apputils';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import { MenuSvg, ToolbarButtonComponent } from '@jupyterlab/ui-components';
+import React from 'react';
+
+import { reporting } from '../commands/dialogs';
+import { CommandIDs } from '../commands/ids';
+import { optionsOf } from '../commands/options';
+import { ICore } from '../core';
+import { gpuIcon } from '../ui/icons';
+import { LiveWidget } from '../ui/live-widget';
+
+/** Says which device a notebook's kernel has, and opens a menu of the others. */
+class ToolbarItem extends LiveWidget {
+  private menu: MenuSvg | null = null;
+
+  constructor(
+    core: ICore,
+    private readonly panel: NotebookPanel
+  ) {
+    super(core);
+    this.addClass('jp-gpu-toolbar');
+    this.followPreference();
+    core.preferences.changed.connect(this.followPreference);
+  }
+
+  override dispose(): void {
+    this.core.preferences.changed.disconnect(this.followPreference);
+    this.menu?.dispose();
+    super.dispose();
+  }
+
+  protected render(): React.JSX.Element {
+    const { monitor, sessions, trans, words } = this.core;
+    const { snapshot } = monitor;
+    if (!snapshot || snapshot.status.state === 'no_gpu') {
+      return <></>;
+    }
+    const { kernel } = sessions.target(this.panel.sessionContext, snapshot);
+    let label = trans.__('Choose GPU');
+    let tooltip = trans.__('Choose a GPU for this notebook');
+    if (kernel) {
+      const now = (label = words.placement(kernel.devices, snapshot));
+      tooltip = trans.__('On %1. Click to change.', now);
+      if (kernel.restart_needed) {
+        const next = words.placement(kernel.next_devices, snapshot);
+        label = trans.__('%1 → %2', now, next);
+        tooltip = trans.__('On %1 now, and on %2 after a restart. Click to change.', now, next);
+      }
+    }
+    const warnings = kernel?.warnings.map(warning => warning.message) ?? [];
+    return (
+      <ToolbarButtonComponent
+        className={kernel?.restart_needed || warnings.length > 0 ? 'jp-gpu-mod-attention' : ''}
+        icon={gpuIcon}
+        label={words.marked(label, snapshot)}
+        tooltip={[words.marked(tooltip, snapshot), ...warnings].join('\n')}
+        onClick={() => void reporting(trans.__('Could not list the GPUs'), () => this.openMenu())}
+      />
+    );
+  }
+
+  private readonly followPreference = (): void => {
+    this.setHidden(!this.core.preferences.values.showToolbarItem);
+  };
+
+  private async openMenu(): Promise<void> {
+    const { choices, commands, monitor, sessions } = this.core;
+    const snapshot = monitor.snapshot ?? (await monitor.refresh());
+    const { path, kernel } = sessions.target(this.panel.sessionContext, snapshot);
+    // The commands act on the active notebook, and a toolbar button may not take the focus.
+    if (sessions.active !== this.panel.sessionContext) {
+      this.panel.activate();
+    }
+    await choices.load(path);
+
+    this.menu?.dispose();
+    const menu = (this.menu = new MenuSvg({ commands }));
+    menu.addClass('jp-ThemedContainer');
+    for (const args of optionsOf(snapshot)) {
+      menu.addItem({ command: CommandIDs.use, args });
+      if (args.mode === 'cpu') {
+        menu.addItem({ type: 'separator' });
+      }
+    }
+    menu.addItem({ type: 'separator' });
+    if (kernel?.restart_needed) {
+      menu.addItem({ command: CommandIDs.apply });
+    }
+    for (const command of [CommandIDs.useSeveral, CommandIDs.showSidebar]) {
+      if (commands.hasCommand(command)) {
+        menu.addItem({ command });
+      }
+    }
+    const { left, bottom } = this.node.getBoundingClientRect();
+    menu.open(left, bottom);
+  }
+}
+
+export const toolbarPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-gpu-select:toolbar',
+  description: "Shows and changes a notebook's GPU in its toolbar.",
+  requires: [ICore, IToolbarWidgetRegistry],
+  autoStart: true,
+  activate: (_app, core: ICore, toolbars: IToolbarWidgetRegistry) => {
+    toolbars.addFactory<NotebookPanel>('Notebook', 'gpu', panel => new ToolbarItem(core, panel));
+  }
+};

@@ -1,0 +1,46 @@
+import { ReactWidget } from '@jupyterlab/ui-components';
+import type { IDisposable } from '@lumino/disposable';
+import type { Message } from '@lumino/messaging';
+
+import type { ICore } from '../core';
+
+/** A view that keeps the stream open and redraws while it is visible, and does neither while hidden. */
+export abstract class LiveWidget extends ReactWidget {
+  private watch: IDisposable | null = null;
+
+  constructor(protected readonly core: ICore) {
+    super();
+  }
+
+  override processMessage(message: Message): void {
+    if (message.type === 'update-request' && !this.isVisible) {
+      return;
+    }
+    super.processMessage(message);
+    if (message.type === 'after-attach' || message.type === 'after-show') {
+      this.setWatching(this.isVisible);
+    } else if (message.type === 'before-detach' || message.type === 'before-hide') {
+      this.setWatching(false);
+    }
+  }
+
+  override dispose(): void {
+    this.setWatching(false);
+    super.dispose();
+  }
+
+  private readonly redraw = (): void => this.update();
+
+  private setWatching(wanted: boolean): void {
+    if (wanted === (this.watch !== null)) {
+      return;
+    }
+    const { monitor, choices, sessions, picker, preferences } = this.core;
+    for (const { changed } of [monitor, choices, sessions, picker, preferences]) {
+      changed[wanted ? 'connect' : 'disconnect'](this.redraw);
+    }
+    this.watch?.dispose();
+    this.watch = wanted ? monitor.watch() : null;
+    this.update();
+  }
+}

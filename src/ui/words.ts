@@ -1,0 +1,95 @@
+/** Figures and devices in words. Every surface says them the same way. */
+import type { TranslationBundle } from '@jupyterlab/translation';
+
+import type { DeviceIds, IDevice, ISnapshot } from '../tokens';
+
+const MIB = 2 ** 20;
+const GIB = 2 ** 30;
+
+/** A bare number of GiB. Something small is never rounded down to nothing. */
+export function gib(bytes: number): string {
+  const text = (bytes / GIB).toFixed(1);
+  return bytes > 0 && text === '0.0' ? '<0.1' : text;
+}
+
+export class Words {
+  constructor(private readonly trans: TranslationBundle) {}
+
+  get unknown(): string {
+    return this.trans.__('unknown');
+  }
+
+  size(bytes: number | null): string {
+    if (bytes === null) {
+      return this.unknown;
+    }
+    const mib = Math.max(1, Math.round(bytes / MIB));
+    return bytes > 0 && mib < 1000
+      ? this.trans.__('%1 MiB', mib)
+      : this.trans.__('%1 GiB', bytes === 0 ? 0 : gib(bytes));
+  }
+
+  /** Such as "17.2 / 24 GiB". */
+  memory(device: Pick<IDevice, 'memory_used' | 'memory_total' | 'memory_shared'>): string {
+    const { memory_used: used, memory_total: total } = device;
+    if (used === null && total === null) {
+      return this.trans.__('memory unknown');
+    }
+    const text =
+      total === null
+        ? this.size(used)
+        : this.trans.__(
+            '%1 / %2 GiB',
+            used === null ? this.unknown : gib(used),
+            gib(total).replace(/\.0$/, '')
+          );
+    return device.memory_shared ? this.trans.__('%1 shared', text) : text;
+  }
+
+  percent(value: number | null): string {
+    return value === null ? this.unknown : this.trans.__('%1 %', Math.round(value));
+  }
+
+  temperature(celsius: number | null): string {
+    return celsius === null ? this.unknown : this.trans.__('%1 °C', Math.round(celsius));
+  }
+
+  power(watts: number | null, limit: number | null = null): string {
+    if (watts === null) {
+      return this.unknown;
+    }
+    return limit === null
+      ? this.trans.__('%1 W', Math.round(watts))
+      : this.trans.__('%1 / %2 W', Math.round(watts), Math.round(limit));
+  }
+
+  /** Such as "GPU 1, A100 40GB". */
+  device(device: IDevice): string {
+    return this.trans.__('GPU %1, %2', device.label, device.short_name);
+  }
+
+  /** Such as "GPU 1", "GPUs 1, 0" or "CPU only". */
+  placement(ids: DeviceIds, { devices }: Pick<ISnapshot, 'devices'>): string {
+    if (ids === null) {
+      return devices.length > 0 ? this.trans.__('all GPUs') : this.trans.__('any device');
+    }
+    if (ids.length === 0) {
+      return this.trans.__('CPU only');
+    }
+    // A device that is not listed now has only its UUID, whose start is enough to tell it by.
+    const labels = ids.map(
+      id => devices.find(device => device.id === id)?.label ?? id.replace(/^GPU-/, '').slice(0, 8)
+    );
+    return this.trans._n('GPU %2', 'GPUs %2', ids.length, labels.join(', '));
+  }
+
+  serverDefault(snapshot: ISnapshot): string {
+    const placement = this.placement(snapshot.policy.default_devices, snapshot);
+    return this.trans.__('Server default · %1', placement);
+  }
+
+  /** Made-up devices must never pass for real ones. */
+  marked(text: string, snapshot: ISnapshot | null): string {
+    return snapshot?.status.simulated ? this.trans.__('%1 (Simulated)', text) : text;
+  }
+}

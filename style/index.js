@@ -1,0 +1,5 @@
+import './base.css';
+import './controls.css';
+import './devices.css';
+import './kernels.css';
+import './bars.css';
