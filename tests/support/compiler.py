@@ -20,7 +20,7 @@ def nvml_include():
 
 def build(source, name, flags=()):
     """Compile `source`, a file beside this one, and return the path of the library `name`."""
-    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-O1", "-Wall", "-Werror", *flags]
+    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-O1", "-Wall", *flags]
     digest = hashlib.sha256(repr(command).encode())
     for path in [HERE / source, *sorted(HERE.glob("*.h"))]:
         digest.update(path.read_bytes())

@@ -74,7 +74,7 @@ static int pass_gate(const char *symbol, int gpu) {
 }
 
 /* Below `range`, and scattered, so that a lively machine's figures do not compress better than real ones. */
-static int64_t noise(int64_t range) {
+static inline int64_t noise(int64_t range) {
     uint64_t mixed = (uint64_t)state->calls * 0x9e3779b97f4a7c15u;
     mixed = (mixed ^ mixed >> 31) * 0xbf58476d1ce4e5b9u;
     return range > 0 ? (int64_t)((mixed >> 16) % (uint64_t)range) : 0;

@@ -49,10 +49,15 @@ class State(Structure):
     )
 
 
+def attach(path):
+    with open(path, "r+b") as file:
+        return State.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
 def create(path):
     """An empty state, backed by a sparse file at `path`."""
-    with open(path, "w+b") as file:
+    with open(path, "wb") as file:
         file.truncate(sizeof(State))
-        state = State.from_buffer(mmap.mmap(file.fileno(), 0))
+    state = attach(path)
     state.size = sizeof(State)
     return state

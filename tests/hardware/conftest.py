@@ -1,0 +1,56 @@
+"""Runs these checks only where there is an NVIDIA GPU, and prints what they found.
+
+pytest tests/hardware     needs only pytest and nvidia-ml-py, in a checkout
+"""
+
+import os
+import platform
+from pathlib import Path
+
+import pytest
+
+from . import smi
+
+HERE = Path(__file__).parent
+NO_GPU = pytest.StashKey[bool]()
+
+
+def pytest_collection_modifyitems(config, items):
+    ours = [item for item in items if HERE in item.path.parents]
+    # Not our own probe: if that were broken, it would excuse itself from being checked.
+    if ours and not smi.uuids():
+        config.stash[NO_GPU] = True
+        config.hook.pytest_deselected(items=ours)
+        items[:] = [item for item in items if item not in ours]
+
+
+@pytest.fixture
+def note(request):
+    """Adds a line to the report, under this check."""
+    return lambda line: request.node.user_properties.append(("note", line))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    write = terminalreporter.write_line
+    if config.stash.get(NO_GPU, False):
+        write("The checks in tests/hardware were left out: nvidia-smi lists no GPU here.")
+    reports = [
+        report
+        for outcome in ("passed", "failed", "error")
+        for report in terminalreporter.stats.get(outcome, ())
+        if "hardware/test_" in report.nodeid
+    ]
+    if not reports:
+        return
+    terminalreporter.section("jupyter-gpu-select hardware report")
+    write(f"Evidence: {'a STAND-IN driver, not a GPU' if 'NVML_STAND_IN' in os.environ else 'real hardware'}")
+    write(f"System: {platform.platform()}, Python {platform.python_version()}")
+    for name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY"):
+        if name in os.environ:
+            write(f"Inherited: {name}={os.environ[name]}")
+    for report in sorted(reports, key=lambda report: report.location[1] or 0):
+        check = report.nodeid.rpartition("::test_")[2].replace("_", " ")
+        write(f"{'ok    ' if report.passed else 'FAILED'} {check}")
+        for key, line in report.user_properties:
+            if key == "note":
+                write(f"         {line}")

@@ -1,0 +1,105 @@
+/* Enough of libcuda.so.1 for tests/hardware/cuda_client.py, on the machine that nvml.c reports.
+ * -DIGNORE_ORDER and -DBOOK_HALF build faulty ones, to show that the hardware checks can fail. */
+#include "gate.h"
+
+enum { SUCCESS, INVALID_VALUE, NO_DEVICE = 100, CONTEXT_BYTES = 300 << 20 };
+
+typedef struct { int gpu, instance; } Slot;
+
+static Slot visible[MAX_GPUS];
+static int count;
+static Process *self;
+
+static Device *device_at(Slot slot) {
+    Card *card = &state->cards[slot.gpu];
+    return slot.instance < 0 ? &card->device : &card->instances[slot.instance];
+}
+
+static int faster_first(const void *left, const void *right) {
+    int i = *(const int *)left, j = *(const int *)right;
+    Card *a = &state->cards[i], *b = &state->cards[j];
+    int64_t lead = b->cores * b->sm_clock - a->cores * a->sm_clock;
+    return lead ? (lead > 0) - (lead < 0) : i - j;
+}
+
+static int find(const char *entry, const int *order, Slot *found) {
+    char *end;
+    long index = strtol(entry, &end, 10);
+    if (end != entry) {
+        if (index < 0 || index >= state->card_count) return 0;
+        *found = (Slot){order[index], state->cards[order[index]].instance_count ? 0 : -1};
+        return 1;
+    }
+    for (found->gpu = 0; found->gpu < state->card_count; found->gpu++)
+        for (found->instance = -1; found->instance < state->cards[found->gpu].instance_count; found->instance++)
+            if (strcmp(entry, device_at(*found)->uuid) == 0) return 1;
+    return 0;
+}
+
+int cuInit(unsigned flags) {
+    if (!state || pass_gate(__func__, -1)) return NO_DEVICE;
+    const char *list = getenv("CUDA_VISIBLE_DEVICES"), *ordering = getenv("CUDA_DEVICE_ORDER");
+#ifdef IGNORE_ORDER
+    ordering = NULL;
+#endif
+    int order[MAX_GPUS];
+    for (int gpu = 0; gpu < state->card_count; gpu++) order[gpu] = gpu;
+    if (!ordering || strcmp(ordering, "PCI_BUS_ID") != 0) qsort(order, state->card_count, sizeof *order, faster_first);
+    count = 0;
+    if (list) {
+        char *entry = strtok(strdup(list), ",");
+        for (; entry && count < MAX_GPUS && find(entry, order, &visible[count]); entry = strtok(NULL, ",")) count++;
+    } else {
+        for (; count < state->card_count; count++) visible[count] = (Slot){order[count], -1};
+    }
+    return count && open(control_file, O_RDWR | O_CLOEXEC) >= 0 ? SUCCESS : NO_DEVICE;
+}
+
+int cuDeviceGetCount(int *out) { *out = count; return SUCCESS; }
+int cuDeviceGet(int *out, int ordinal) { *out = ordinal; return ordinal < count ? SUCCESS : INVALID_VALUE; }
+int cuCtxSetCurrent(void *context) { return context == self ? SUCCESS : INVALID_VALUE; }
+int cuMemsetD8_v2(uint64_t address, unsigned char value, size_t size) { return address ? SUCCESS : INVALID_VALUE; }
+int cuCtxSynchronize(void) { return self ? SUCCESS : INVALID_VALUE; }
+
+int cuDeviceGetUuid_v2(unsigned char *out, int ordinal) {
+    const char *digits = device_at(visible[ordinal])->uuid + strlen("GPU");
+    for (int i = 0; i < 16; i++, digits += 2) {
+        if (*digits == '-') digits++;
+        sscanf(digits, "%2hhx", &out[i]);
+    }
+    return SUCCESS;
+}
+
+static void book(int64_t bytes) {
+    self->memory += bytes;
+    device_at(visible[0])->held += bytes;
+}
+
+/* Only cuda:0 can have a context. */
+int cuDevicePrimaryCtxRetain(void **context, int ordinal) {
+    if (ordinal != 0 || !count) return INVALID_VALUE;
+    if (!self) {
+        Slot slot = visible[0];
+        self = &state->processes[slot.gpu][state->cards[slot.gpu].process_slots++];
+        *self = (Process){.kind = COMPUTE, .instance = slot.instance, .pid = getpid(), .sample_pid = getpid()};
+        book(CONTEXT_BYTES);
+    }
+    *context = self;
+    return SUCCESS;
+}
+
+int cuMemAlloc_v2(uint64_t *address, size_t size) {
+    if (!self) return INVALID_VALUE;
+#ifdef BOOK_HALF
+    size /= 2;
+#endif
+    *address = self->memory;
+    book(size);
+    return SUCCESS;
+}
+
+__attribute__((destructor)) static void release(void) {
+    if (!self) return;
+    book(-self->memory);
+    self->kind = FREE;
+}
