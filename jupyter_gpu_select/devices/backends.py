@@ -7,7 +7,7 @@ from .simulated import SimulatedBackend
 # In order of preference.
 _REAL: tuple[type[Backend], ...] = (NvmlBackend,)
 
-BACKENDS: dict[str, type[Backend]] = {backend.name: backend for backend in (*_REAL, SimulatedBackend)}
+BACKENDS = {backend.name: backend for backend in _REAL} | {SimulatedBackend.name: SimulatedBackend}
 
 
 def candidates(setting: str) -> tuple[type[Backend], ...]:

@@ -62,8 +62,9 @@ class NvmlBackend(Backend):
         models = {card.name for card in cards if card.identified}
         if partial and len(models) > 1 and inherited.get(_ORDER) != "PCI_BUS_ID":
             caveat = (
-                f"{_VISIBLE}={value} is read in nvidia-smi's order, as schedulers write it. These GPUs differ, "
-                f"so an unpinned kernel may get another card. Pick one, or start Jupyter with {_ORDER}=PCI_BUS_ID."
+                f"{_VISIBLE}={value} is read in nvidia-smi's order, as schedulers write it. "
+                "These GPUs differ, so an unpinned kernel may get another card. "
+                f"Pick one, or start Jupyter with {_ORDER}=PCI_BUS_ID."
             )
         return Allocation(frozenset(ids), f"{_VISIBLE}={value or '(empty)'}", caveat)
 
@@ -99,7 +100,9 @@ def _driver_fault(error: Any) -> DriverFault:
         advice = "If this machine has an NVIDIA GPU, install its driver, or start the container with --gpus."
         return DriverFault("no_gpu", f"No NVIDIA driver was found. {advice}")
     if error.value == _NOT_LOADED:
-        message = "The NVIDIA library is installed, but its driver is not loaded. Load it, or reboot the machine."
+        message = (
+            "The NVIDIA library is installed, but its driver is not loaded. Load it, or reboot the machine."
+        )
         return DriverFault("driver_error", message, maybe_absent=True)
     if error.value == _MISMATCH:
         message = "The NVIDIA driver and library versions differ, as after an upgrade. Reboot the machine."
@@ -257,7 +260,9 @@ class _NvmlGpu(Gpu):
             if handle is None or not (uuid := get("nvmlDeviceGetUUID", handle)):
                 continue
             label = f"{card.index}:{slot}"
-            device = replace(known[uuid], label=label) if uuid in known else self._instance(handle, uuid, label)
+            device = (
+                replace(known[uuid], label=label) if uuid in known else self._instance(handle, uuid, label)
+            )
             instances.append((handle, device))
         return instances
 
@@ -284,7 +289,8 @@ class _NvmlGpu(Gpu):
         rates = get("nvmlDeviceGetUtilizationRates", self._handle)
         if memory is None and rates is None and _UNKNOWN in (memory_code, self._calls.code):
             raise self._unreadable(_UNKNOWN)
-        figures = self._memory_figures(memory) | {"utilization": min(rates.gpu, 100) if rates else None}
+        figures = self._memory_figures(memory)
+        figures["utilization"] = min(rates.gpu, 100) if rates else None
         # A change in memory brings the processes forward, unless ticks are so fast that it would be dear.
         moved = figures["memory_used"] != card.memory_used and now - self._tick_at >= _SLOW_TICK
         details = moved or now - self._details_at >= _DETAILS_EVERY

@@ -1,4 +1,4 @@
-"""The child process that calls the driver. It writes one reading at start, and one for each byte it is sent."""
+"""The child process that calls the driver. It writes a reading at start, and one for each request."""
 
 import ctypes
 import faulthandler

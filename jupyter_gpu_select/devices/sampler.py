@@ -153,7 +153,9 @@ class Sampler:
             except OSError as error:
                 status = Status("driver_error", f"The GPU probe could not be started: {error}. {_RETRYING}")
         else:
-            status = Status("unresponsive", "The GPU driver is stuck and lets no probe go. Reboot the machine.")
+            status = Status(
+                "unresponsive", "The GPU driver is stuck and lets no probe go. Reboot the machine."
+            )
         self._note_failure()
         if self._active is None:
             self._publish(Reading(status))

@@ -20,7 +20,9 @@ _FORMAT = 1
 _NO_SUCH_PID = 5_000_000  # above any that Linux hands out
 
 
-def _card(index: int, name: str, gib: int, watts: int, capability: str, cores: int, gbps: int, mhz: int) -> Device:
+def _card(
+    index: int, name: str, gib: int, watts: int, capability: str, cores: int, gbps: int, mhz: int
+) -> Device:
     return Device(
         f"GPU-{0x51A0 + index:04x}0000-0000-4000-8000-000000000000",
         index,

@@ -40,7 +40,9 @@ class Decoder:
         if "aliases" in row:
             row["aliases"] = tuple(row["aliases"])
         if row.get("processes") is not None:
-            row["processes"] = tuple(Process(**p | {"lineage": tuple(p["lineage"])}) for p in row["processes"])
+            row["processes"] = tuple(
+                Process(**p | {"lineage": tuple(p["lineage"])}) for p in row["processes"]
+            )
         known = self._devices.get(row["id"])
         if known is None:
             return Device(**row)

@@ -1,0 +1,1 @@
+"""The routes under gpu-select/v1, as openapi.yaml states them."""

@@ -1,0 +1,24 @@
+"""What changed between two snapshots, in the form that openapi.yaml gives for the stream.
+
+Lists of objects go by column, which spells a field's name once however many devices there are.
+"""
+
+from typing import Any
+
+
+def diff(old: Any, new: Any) -> Any:
+    """A patch from `old` to `new`, which must differ. Objects at the same place must have the same keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: diff(old[key], value) for key, value in new.items() if old[key] != value}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and isinstance(new[0], dict):
+        return _columns(old, new)
+    return new
+
+
+def _columns(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> dict[str, Any]:
+    changed: dict[str, dict[int, Any]] = {}
+    for row, (before, after) in enumerate(zip(old, new, strict=True)):
+        if before != after:
+            for key, patch in diff(before, after).items():
+                changed.setdefault(key, {})[row] = patch
+    return {key: list(cells.values()) if len(cells) == len(new) else cells for key, cells in changed.items()}

@@ -1,0 +1,121 @@
+"""WS stream: each snapshot is compared and serialised once, whatever the number of viewers."""
+
+import asyncio
+import json
+from typing import Any
+
+from jupyter_server.auth.decorator import authorized, ws_authenticated
+from jupyter_server.base.handlers import JupyterHandler
+from jupyter_server.base.websocket import WebSocketMixin
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
+
+from ..kernels.monitor import Monitor
+from ..kernels.snapshot import Json
+from .base import AUTH_RESOURCE, Rejected
+from .patch import diff
+
+MAX_VIEWERS = 500
+_MAX_MESSAGE = 4096  # bytes from a viewer, which has nothing to say
+_HEARTBEAT = 1.5  # seconds
+
+
+def _encode(message: Json) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode()
+
+
+class Audience:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._viewers: set[StreamHandler] = set()
+        self._latest: Json | None = None
+
+    @property
+    def full(self) -> bool:
+        return len(self._viewers) >= MAX_VIEWERS
+
+    def join(self, viewer: "StreamHandler") -> None:
+        self._viewers.add(viewer)
+        if len(self._viewers) == 1:
+            self._monitor.watch(self._broadcast)
+
+    def leave(self, viewer: "StreamHandler") -> None:
+        self._viewers.discard(viewer)
+        if not self._viewers:
+            self._latest = None
+            self._monitor.watch(None)
+
+    def _broadcast(self, snapshot: Json) -> None:
+        last = self._latest
+        if (
+            last
+            and abs(snapshot["time"] - last["time"]) < _HEARTBEAT
+            and snapshot == last | {"time": snapshot["time"]}
+        ):
+            return
+        self._latest = snapshot
+        # Viewers that keep up all hold the same snapshot. One that fell behind gets a patch of its own.
+        messages: dict[int, tuple[Json, bytes]] = {}
+        for viewer in list(self._viewers):
+            if viewer.ready and (seen := viewer.seen) is not None:
+                if id(seen) not in messages:
+                    messages[id(seen)] = seen, _encode(diff(seen, snapshot))
+                viewer.send(messages[id(seen)][1], snapshot)
+
+
+class StreamHandler(WebSocketMixin, WebSocketHandler, JupyterHandler):
+    auth_resource = AUTH_RESOURCE
+
+    def initialize(self, monitor: Monitor, audience: Audience) -> None:
+        self._monitor, self._audience = monitor, audience
+        self._sending: asyncio.Future[None] | None = None
+        self.seen: Json | None = None
+
+    @property
+    def max_message_size(self) -> int:
+        return _MAX_MESSAGE
+
+    @property
+    def ready(self) -> bool:
+        """False while the last message is stuck in the socket, so a stalled viewer holds only one."""
+        return self._sending is None or self._sending.done()
+
+    @ws_authenticated
+    @authorized
+    async def get(self) -> None:
+        if self.request.headers.get("Upgrade", "").lower() != "websocket":
+            raise Rejected(400, "This route is a WebSocket. For one snapshot, use GET snapshot.")
+        if self._audience.full:
+            raise Rejected(429, f"The limit of {MAX_VIEWERS} viewers is reached. Close some tabs.")
+        await super().get()
+
+    async def open(self, *args: str, **kwargs: str) -> None:
+        super().open(*args, **kwargs)
+        self.set_nodelay(True)
+        self._audience.join(self)
+        snapshot = await self._monitor.snapshot()
+        self.send(_encode(snapshot), snapshot)
+
+    def send(self, message: bytes, snapshot: Json) -> None:
+        try:
+            self._sending = self.write_message(message)
+        except WebSocketClosedError:
+            self._audience.leave(self)
+            return
+        self._sending.add_done_callback(_ignore_closing)
+        self.seen = snapshot
+
+    def on_message(self, message: str | bytes) -> None:
+        pass
+
+    def on_close(self) -> None:
+        self._audience.leave(self)
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info", (None, None))[1]
+        self.set_header("Content-Type", "application/json")
+        self.finish(json.dumps({"message": error.message if isinstance(error, Rejected) else self._reason}))
+
+
+def _ignore_closing(sending: "asyncio.Future[None]") -> None:
+    if not sending.cancelled():
+        sending.exception()

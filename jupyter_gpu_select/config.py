@@ -1,0 +1,186 @@
+"""The GPUSelect settings. Reading them never fails: a wrong one is reported, and a safe value stands in."""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import traitlets
+from traitlets.config import Config, Configurable
+from traitlets.config.loader import DeferredConfigList, LazyConfigValue
+
+from .devices.backend import Naming
+from .devices.backends import BACKENDS
+from .devices.model import Reading
+from .placement.choice import ALL, CPU, Choice
+from .placement.errors import Forbidden, Invalid, Refusal, quoted
+from .placement.names import parse_names, resolve
+from .placement.place import accept
+from .placement.policy import Policy
+
+T = TypeVar("T")
+Word = TypeVar("Word", bound=str)
+
+_NAMINGS: tuple[Naming, ...] = ("auto", "index", "uuid")
+_RESTRICTIONS = ("allowed_devices", "max_devices_per_kernel")
+_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+_SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+
+
+def _setting(default: object, help: str) -> Any:
+    # Untyped, because a typed trait would stop the server over a wrong value.
+    return traitlets.Any(default, help=help).tag(config=True)
+
+
+class GPUSelect(Configurable):
+    """Name a device by its index as nvidia-smi prints it, its UUID, or a unique start of its UUID."""
+
+    default_device = _setting("all", 'What a notebook with no choice gets: "all", "cpu", a device or a list.')
+    allowed_devices = _setting(None, "The devices that kernels may get. By default, every one.")
+    max_devices_per_kernel = _setting(None, "The most devices that one kernel may get. By default, no limit.")
+    device_naming = _setting("auto", 'How devices are written into the environment: "auto", "index", "uuid".')
+    sample_interval = _setting(0.5, "Seconds between samples while someone watches; at least 0.1.")
+    backend = _setting("auto", 'Where devices come from: "auto", "nvml", "amd", or "simulated" for a demo.')
+
+
+@dataclass(frozen=True)
+class Settings:
+    policy: Policy
+    sample_interval: float
+    backend: str
+    problems: tuple[str, ...]
+
+
+def read_settings(config: Config) -> Settings:
+    reader = _Reader(config.get("GPUSelect", {}))
+    default = reader.read("default_device", _default_choice, "Until then, kernels with no choice get no GPU.")
+    closed = "Until then, no GPU is on offer."
+    allowed = reader.read("allowed_devices", _allowed_names, closed)
+    limit = reader.read("max_devices_per_kernel", _limit, closed)
+    naming = reader.read_or_default("device_naming", lambda value: _word(value, _NAMINGS))
+    interval = reader.read_or_default("sample_interval", lambda value: _seconds(value, least=0.1))
+    backend = reader.read_or_default("backend", lambda value: _word(value, ("auto", *BACKENDS)))
+    broken = next((name for name in _RESTRICTIONS if name in reader.wrong), None)
+    policy = Policy(default or CPU, allowed, limit, naming, broken, broken_default=default is None)
+    return Settings(policy, interval, backend, tuple(reader.problems))
+
+
+def names_devices(policy: Policy) -> bool:
+    return bool(policy.allowed or policy.default.devices)
+
+
+def problems_on(reading: Reading, policy: Policy) -> list[str]:
+    """What is wrong with the settings on this machine, as far as the reading can tell."""
+    if not reading.healthy and reading.status.state != "no_gpu":
+        return []
+    problems = []
+    for name in policy.allowed or ():
+        try:
+            resolve(name, reading.devices)
+        except Refusal as refusal:
+            problems.append(f"GPUSelect.allowed_devices is wrong, and that entry allows nothing. {refusal}")
+    if policy.default.devices and not policy.broken_restriction:
+        try:
+            accept(policy.default, reading, policy)
+        except Refusal as refusal:
+            verdict = "is wrong" if isinstance(refusal, Invalid | Forbidden) else "cannot be met"
+            problems.append(
+                f"GPUSelect.default_device {verdict}, so kernels with no choice get no GPU. {refusal}"
+            )
+    return problems
+
+
+class _Reader:
+    def __init__(self, section: Mapping[str, object]) -> None:
+        self._defaults = {name: t.default_value for name, t in GPUSelect.class_traits(config=True).items()}
+        self._given: dict[str, object] = {}
+        self.problems: list[str] = []
+        self.wrong: set[str] = set()
+        for typed, value in section.items():
+            name = typed.strip().lower().replace("-", "_")
+            if name in self._defaults:
+                self._given[name] = _plain(value)
+            else:
+                self._report_unknown(name)
+
+    def read(self, name: str, parse: Callable[[object], T], meanwhile: str) -> T | None:
+        try:
+            return parse(self._given.get(name, self._defaults[name]))
+        except Invalid as error:
+            self.wrong.add(name)
+            self.problems.append(
+                f"GPUSelect.{name} is wrong. {error} Correct it and restart Jupyter. {meanwhile}"
+            )
+            return None
+
+    def read_or_default(self, name: str, parse: Callable[[object], T]) -> T:
+        value = self.read(name, parse, f"Until then, it is {self._defaults[name]!r}.")
+        return parse(self._defaults[name]) if value is None else value
+
+    def _report_unknown(self, name: str) -> None:
+        problem = f"GPUSelect has no setting {quoted(name)}. The settings are {', '.join(self._defaults)}."
+        for meant in difflib.get_close_matches(name, self._defaults, n=1):
+            problem += f" Did you mean {meant}?"
+            if meant in _RESTRICTIONS:
+                self.wrong.add(meant)
+                problem += " Until that is settled, no GPU is on offer."
+        self.problems.append(problem)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, LazyConfigValue):  # c.GPUSelect.allowed_devices.append(0)
+        return value.get_value([])
+    if isinstance(value, DeferredConfigList):  # a flag that was given more than once
+        return value[0] if len(set(value)) == 1 else list(value)
+    return value
+
+
+def _text(value: object) -> str | None:
+    return value.strip().strip("'\"").strip().lower() if isinstance(value, str) else None
+
+
+def _word(value: object, valid: Sequence[Word]) -> Word:
+    for word in valid:
+        if _text(value) == word:
+            return word
+    raise Invalid(f"It is {quoted(value)}, but must be one of {', '.join(valid)}.")
+
+
+def _default_choice(value: object) -> Choice:
+    words = {"all": ALL, "cpu": CPU}
+    word = _text(value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
+    if value is None or word in words:
+        return words[word or "all"]
+    valid = f"Valid values are {', '.join(words)}, a device, or a list of devices."
+    try:
+        names = parse_names(value)
+    except Invalid as error:
+        raise Invalid(f"{error} {valid}") from error
+    if not names:
+        raise Invalid(f"It is empty. {valid}")
+    return Choice("devices", names)
+
+
+def _allowed_names(value: object) -> tuple[str, ...] | None:
+    if value is None or _text(value) == "all":
+        return None
+    return parse_names(sorted(value, key=str) if isinstance(value, set | frozenset) else value)
+
+
+def _limit(value: object) -> int | None:
+    if value is None or _text(value) in ("none", "unlimited"):
+        return None
+    if re.fullmatch(r"0*[1-9][0-9]{0,5}(\.0)?", text := _text(str(value)) or ""):
+        return int(float(text))
+    raise Invalid(f"It is {quoted(value)}, but must be a whole number from 1, or None for no limit.")
+
+
+def _seconds(value: object, least: float) -> float:
+    match = re.fullmatch(r"([0-9]{0,9}\.?[0-9]{1,17}) *(ms|[a-z]+?)?s?", _text(str(value)) or "")
+    unit = _SECONDS.get(match[2] or "s") if match else None
+    if match is None or unit is None or float(match[1]) * unit < least:
+        raise Invalid(
+            f"It is {quoted(value)}, but must be a time of at least {least:g} s, such as 2, 500ms or 30min."
+        )
+    return float(match[1]) * unit

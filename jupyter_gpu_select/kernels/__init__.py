@@ -1,0 +1,1 @@
+"""The kernels of this server: how they are launched, and what they use."""

@@ -1,0 +1,133 @@
+"""The one place that hooks Jupyter. It wraps live objects, and so leaves `*_class` settings to others.
+
+A kernelspec's `env` is merged in late, and a restart replays cached arguments. The only seam after both is
+the private `_async_launch_kernel`, which is unchanged since jupyter_client 8.0.
+"""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from jupyter_client.manager import KernelManager
+
+from .launcher import Launcher, Plan
+from .paths import normal_path
+from .sessions import Session
+
+_CONTENTS_EVENTS = "https://events.jupyter.org/jupyter_server/contents_service/v1"
+
+# Carries a session's plan to the factory, which takes it out: tasks that start later inherit the context.
+_handover: ContextVar[list[Plan] | None] = ContextVar("gpu_select_plan", default=None)
+
+
+def install(serverapp: Any, launcher: Launcher) -> str | None:
+    """Returns what is wrong, if kernels cannot be pinned."""
+    _follow_sessions(serverapp.session_manager, launcher)
+    _follow_files(serverapp.event_logger, launcher)
+    kernels = serverapp.kernel_manager
+    if not hasattr(KernelManager, "_async_launch_kernel") or not hasattr(kernels, "kernel_manager_factory"):
+        return (
+            "Kernels cannot be pinned, because this jupyter_client launches them in a way that is not known. "
+            "Upgrade jupyter-gpu-select, or install jupyter_client 8."
+        )
+    _plan_sessions(serverapp.session_manager, launcher)
+    _pin_kernels(kernels, launcher)
+    return None
+
+
+def _arguments(
+    function: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    return inspect.signature(function).bind_partial(*args, **kwargs).arguments | kwargs
+
+
+def _session_from(given: dict[str, Any]) -> Session:
+    get = given.get
+    return Session.of(given["session_id"], get("path"), get("name"), get("type"), get("kernel_id"))
+
+
+def _plan_sessions(sessions: Any, launcher: Launcher) -> None:
+    start = sessions.start_kernel_for_session
+
+    async def start_kernel_for_session(*args: Any, **kwargs: Any) -> Any:
+        # The place to refuse: nothing has started yet, and JupyterLab shows the exception's text.
+        plan = await launcher.plan_new(_session_from(_arguments(start, args, kwargs)))
+        token = _handover.set([plan])
+        try:
+            return await start(*args, **kwargs)
+        finally:
+            _handover.reset(token)
+            launcher.settle(plan)
+
+    sessions.start_kernel_for_session = start_kernel_for_session
+
+
+def _pin_kernels(kernels: Any, launcher: Launcher) -> None:
+    make, remove = kernels.kernel_manager_factory, kernels.remove_kernel
+
+    def kernel_manager_factory(*args: Any, **kwargs: Any) -> Any:
+        manager = make(*args, **kwargs)
+        handed = _handover.get()
+        if hasattr(manager, "_async_launch_kernel"):
+            manager._async_launch_kernel = _pinned_launch(manager, handed.pop() if handed else None, launcher)
+        return manager
+
+    def remove_kernel(kernel_id: str) -> Any:
+        launcher.end(kernel_id)
+        return remove(kernel_id)
+
+    kernels.kernel_manager_factory, kernels.remove_kernel = kernel_manager_factory, remove_kernel
+
+
+def _pinned_launch(manager: Any, first: Plan | None, launcher: Launcher) -> Callable[..., Awaitable[None]]:
+    launch = manager._async_launch_kernel
+
+    async def launch_kernel(command: list[str], **kwargs: Any) -> None:
+        # Never refuse here: on a restart the old kernel is dead already, and would stay listed as idle.
+        nonlocal first
+        plan, first = first, None
+        record, env = await launcher.begin(manager.kernel_id, plan, command, kwargs.get("env") or os.environ)
+        try:
+            await launch(command, **kwargs | {"env": env})
+        except Exception:
+            launcher.abandon(record)
+            raise
+        record.pid = getattr(manager.provisioner, "pid", None)
+        record.group = getattr(manager.provisioner, "pgid", None)
+        launcher.changed()
+
+    return launch_kernel
+
+
+def _follow_sessions(sessions: Any, launcher: Launcher) -> None:
+    save, update = sessions.save_session, sessions.update_session
+
+    async def save_session(*args: Any, **kwargs: Any) -> Any:
+        saved = await save(*args, **kwargs)
+        launcher.sessions.save(_session_from(_arguments(save, args, kwargs)))
+        launcher.changed()
+        return saved
+
+    async def update_session(session_id: str, **changes: Any) -> Any:
+        updated = await update(session_id, **changes)
+        launcher.sessions.update(session_id, changes)
+        launcher.changed()
+        return updated
+
+    sessions.save_session, sessions.update_session = save_session, update_session
+
+
+def _follow_files(events: Any, launcher: Launcher) -> None:
+    async def listener(logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        if data["action"] not in ("rename", "delete") or not (path := normal_path(data["path"])):
+            return
+        if data["action"] == "delete":
+            launcher.notebooks.forget(path)
+        elif (source := normal_path(data["source_path"])) and source != path:
+            launcher.notebooks.follow_rename(source, path)
+            launcher.sessions.follow_rename(source, path)
+            launcher.changed()
+
+    events.add_listener(schema_id=_CONTENTS_EVENTS, listener=listener)

@@ -1,0 +1,28 @@
+"""The environment that carries a placement out."""
+
+from collections.abc import Mapping
+
+from ..devices.backend import Naming
+from ..devices.backends import BACKENDS, candidates
+from ..devices.model import Reading
+from .place import Placement
+
+
+def visibility_variables(backend: str) -> list[str]:
+    return sorted({name for kind in candidates(backend) for name in kind.visibility_variables})
+
+
+def pinning(
+    placement: Placement, reading: Reading, backend: str, naming: Naming, inherited: Mapping[str, str]
+) -> dict[str, str | None]:
+    """The variables to set, or with None to remove. `backend` is the setting."""
+    if placement.devices is None:
+        return {name: inherited.get(name) for name in visibility_variables(backend)}
+    if not placement.devices:
+        return {name: value for kind in candidates(backend) for name, value in kind.hide().items()}
+    kind = BACKENDS[reading.status.backend or backend]
+    return dict(kind.pin(placement.devices, reading.devices, naming, inherited))
+
+
+def applied(env: Mapping[str, str], variables: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**env, **variables}.items() if value is not None}

@@ -1,0 +1,56 @@
+"""The administrator's rules, and which devices they leave on offer."""
+
+from dataclasses import dataclass
+
+from ..devices.backend import Naming
+from ..devices.model import Device, Reading
+from .choice import ALL, Choice
+from .errors import Forbidden, Refusal, Unavailable
+from .names import matching
+
+
+@dataclass(frozen=True)
+class Policy:
+    default: Choice = ALL
+    allowed: tuple[str, ...] | None = None  # names; None allows every device
+    max_devices: int | None = None
+    naming: Naming = "auto"
+    # A restriction that could not be read. It might have meant "none", so no device is on offer.
+    broken_restriction: str | None = None
+    broken_default: bool = False
+
+    @property
+    def restricts(self) -> bool:
+        return self.allowed is not None or self.max_devices is not None or self.broken_restriction is not None
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str  # a sentence about "it"
+    kind: type[Refusal]
+
+
+def obstacles(reading: Reading, policy: Policy) -> dict[str, Obstacle]:
+    """By id, what stands in the way of each device that cannot be picked."""
+    allowed = None
+    if policy.allowed is not None:
+        named = [matching(name, reading.devices) for name in policy.allowed]
+        allowed = {devices[0].id for devices in named if len(devices) == 1}
+
+    def obstacle(device: Device) -> Obstacle | None:
+        if reading.allocation and not reading.allocated(device):
+            return Obstacle(
+                f"It is outside this server's allocation, {reading.allocation.source}.", Forbidden
+            )
+        if device.reason:
+            return Obstacle(device.reason, Unavailable)
+        if policy.broken_restriction:
+            name = policy.broken_restriction
+            return Obstacle(
+                f"It is not allowed until an administrator corrects the setting {name}.", Forbidden
+            )
+        if allowed is not None and device.id not in allowed and device.parent not in allowed:
+            return Obstacle("It is not allowed on this server (allowed_devices).", Forbidden)
+        return None
+
+    return {device.id: found for device in reading.devices if (found := obstacle(device))}

@@ -1,0 +1,158 @@
+"""What is kept about each notebook: one JSON file that several servers may share. Every call blocks."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from .errors import Unavailable
+
+FORMAT = 1
+_LOCK_TIMEOUT = 5.0
+
+# By absolute path, so that servers with different roots agree. Fields that we do not know are kept.
+Records = dict[str, dict[str, Any]]
+
+
+class StoreError(Unavailable):
+    pass
+
+
+class _Damaged(Exception):
+    pass
+
+
+class Store:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.set_aside: Path | None = None  # where a damaged file went
+        self._version: object = None
+        self._content: dict[str, Any] = _empty()
+
+    def load(self) -> Records:
+        """The same object as last time, unless the file has changed. Do not alter it."""
+        try:
+            try:
+                self._read()
+            except _Damaged:
+                with self._locked():
+                    self._read_or_set_aside()
+        except OSError as error:
+            raise StoreError(f"{self.file} cannot be read: {_cause(error)}.") from error
+        records: Records = self._content["notebooks"]
+        return records
+
+    def update(self, change: Callable[[Records], Records]) -> Records:
+        """Replace the records with what `change` makes of them. It must not alter its argument."""
+        records = self.load()
+        if change(records) == records:
+            return records  # most renames concern no notebook of ours: leave the disk alone
+        try:
+            with self._locked():
+                self._version = None
+                self._read_or_set_aside()
+                self._write(self._content | {"notebooks": change(self._content["notebooks"])})
+        except OSError as error:
+            advice = "Make room there or let it be written to, and try again."
+            raise StoreError(f"{self.file} cannot be written: {_cause(error)}. {advice}") from error
+        return self.load()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock  # late: it is slow to load, and most servers never write
+
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self.file}.lock", timeout=_LOCK_TIMEOUT):
+            yield
+
+    def _read(self) -> None:
+        try:
+            # Opening, unlike stat, makes NFS look at the server's copy.
+            with self.file.open("rb") as stream:
+                stat = os.fstat(stream.fileno())
+                version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+                if version != self._version:
+                    self._content, self._version = self._parse(stream.read()), version
+        except (FileNotFoundError, NotADirectoryError):
+            if self._content["notebooks"]:
+                self._content = _empty()
+            self._version = None
+
+    def _parse(self, data: bytes) -> dict[str, Any]:
+        try:
+            content = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise _Damaged from error
+        if not isinstance(content, dict) or type(content.get("format")) is not int:
+            raise _Damaged
+        if content["format"] > FORMAT:
+            raise StoreError(
+                f"{self.file} is from a newer release (format {content['format']}), and is left as it is. "
+                "Upgrade jupyter-gpu-select to use it."
+            )
+        records = content.get("notebooks")
+        if not isinstance(records, dict) or not all(isinstance(record, dict) for record in records.values()):
+            raise _Damaged
+        return content
+
+    def _read_or_set_aside(self) -> None:
+        try:
+            self._read()
+        except _Damaged:
+            aside = self.file.with_name(f"{self.file.name}.damaged-{time.time_ns()}")
+            self.file.rename(aside)
+            self.set_aside, self._content, self._version = aside, _empty(), None
+
+    def _write(self, content: dict[str, Any]) -> None:
+        draft = self.file.with_name(f"{self.file.name}.draft")
+        try:
+            with draft.open("wb") as stream:
+                stream.write(json.dumps(content).encode())
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(self.file)
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+            raise
+
+
+def _empty() -> dict[str, Any]:
+    return {"format": FORMAT, "notebooks": {}}
+
+
+def _cause(error: OSError) -> str:
+    return (
+        "another server holds its lock" if isinstance(error, TimeoutError) else error.strerror or str(error)
+    )
+
+
+def with_field(records: Records, key: str, field: str, value: object) -> Records:
+    """None removes the field, and the record with its last field."""
+    record = {
+        name: kept for name, kept in (records.get(key, {}) | {field: value}).items() if kept is not None
+    }
+    changed = records | {key: record}
+    if not record:
+        del changed[key]
+    return changed
+
+
+def without(records: Records, key: str) -> Records:
+    """Drop a notebook, or every notebook in a folder."""
+    return {path: record for path, record in records.items() if not is_within(path, key)}
+
+
+def moved(records: Records, source: str, target: str) -> Records:
+    """Follow a notebook or a folder to its new path."""
+    staying = without(without(records, source), target)
+    return staying | {
+        target + p[len(source) :]: record for p, record in records.items() if is_within(p, source)
+    }
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
