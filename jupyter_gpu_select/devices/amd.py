@@ -140,7 +140,7 @@ class _Node:
     def slot_id(self) -> str:
         """For a card with no UUID of its own. Node numbers and gpu_id can change between boots."""
         parts = (self.properties.get(name, 0) for name in ("device_id", "domain", "location_id"))
-        return "AMD-" + "-".join(f"{part:04x}" for part in parts)
+        return "GPU-slot-" + "-".join(f"{part:04x}" for part in parts)
 
     def card(self) -> Path:
         """The PCI device's folder. Only a card's first partition has it behind its render node."""
