@@ -282,9 +282,7 @@ class _AmdGpu(Gpu):
             # A process has a file for every card that it could use, so only memory shows which it does.
             if used := _number(f"{folder}/{pid}/vram_{self._node.gpu_id}"):
                 process = Process(pid, used if used < 2**63 else None)  # the counter can wrap below zero
-                # KFD always gives the host's PIDs. A name keeps them from being looked up here.
-                foreign = replace(process, name="host process", foreign=True)
-                processes.append(foreign if self._contained else process)
+                processes.append(replace(process, foreign=self._contained))  # KFD always gives the host's PIDs
         return tuple(processes)
 
 

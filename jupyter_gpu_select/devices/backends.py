@@ -1,11 +1,12 @@
 """The backends by name, and which one `auto` means."""
 
+from .amd import AmdBackend
 from .backend import Backend, DriverFault, Gpu
 from .nvml import NvmlBackend
 from .simulated import SimulatedBackend
 
 # In order of preference.
-_REAL: tuple[type[Backend], ...] = (NvmlBackend,)
+_REAL: tuple[type[Backend], ...] = (NvmlBackend, AmdBackend)
 
 BACKENDS = {backend.name: backend for backend in _REAL} | {SimulatedBackend.name: SimulatedBackend}
 

@@ -33,7 +33,7 @@ class Identities:
         return self._result
 
     def _fill_in_one(self, process: Process) -> Process:
-        if process.name is not None:
+        if process.name is not None or process.foreign:
             return process  # the backend knows it already
         known = self._known.get(process.pid) or self._look_up(process.pid)
         if (known.memory_used, known.utilization) == (process.memory_used, process.utilization):

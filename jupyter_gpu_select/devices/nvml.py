@@ -304,11 +304,8 @@ class _NvmlGpu(Gpu):
         if self._instances:
             self._instances = [(h, self._read_instance(h, device, details)) for h, device in self._instances]
         instances = [device for _, device in self._instances or ()]
-        if instances and memory is None:  # asking the parent takes privileges
-            figures["note"] = None
-            for field in ("memory_total", "memory_used"):
-                sizes = [getattr(instance, field) for instance in instances]
-                figures[field] = None if None in sizes else sum(sizes)
+        if instances:
+            figures["note"] = None  # the parent's memory takes privileges to read, and nobody can pick it
         self.device = replace(card, **figures)
         return [self.device, *instances]
 

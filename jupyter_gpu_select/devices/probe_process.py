@@ -20,11 +20,19 @@ _MAX_LINE = 32 * 2**20
 _CRASH_REPORT = re.compile(rb"Fatal Python error|Windows fatal exception")
 _CULPRIT = re.compile(rf" in {CARD_FRAME}(\d+)".encode())
 
-# The probe gets our import path without the working folder, where a user's json.py could shadow a module.
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[3:]; from jupyter_gpu_select.devices.probe import main; "
     "main(sys.argv[1], [int(index) for index in sys.argv[2].split()])"
 )
+
+
+def _import_path() -> list[str]:
+    """Ours, without the working folder, where a user's json.py could shadow a module."""
+    try:
+        working = os.getcwd()
+    except OSError:
+        working = ""
+    return [entry for entry in sys.path if entry not in ("", working)] + [str(Path(__file__).parents[2])]
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,8 @@ class ProbeProcess:
         self.has_answered = False
         self._on_event = on_event
         self._loop = asyncio.get_running_loop()
-        path = [entry for entry in sys.path if entry] + [str(Path(__file__).parents[2])]
         self._process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _BOOT, backend, " ".join(map(str, crashing)), *path],
+            [sys.executable, "-S", "-c", _BOOT, backend, " ".join(map(str, crashing)), *_import_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -8,7 +8,7 @@ from .launcher import Launch
 
 _HOST_PIDS = (
     "The driver lists processes by the host's PIDs, which mean nothing in this container. "
-    "A newer driver, or a container that shares the host's PIDs, would show it."
+    "Sharing the host's PIDs with the container would show it, and so may a newer driver."
 )
 _NO_SIZE = (
     "The driver does not say how much each process holds, as on Windows, in WSL and in some containers."

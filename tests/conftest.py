@@ -1,0 +1,60 @@
+"""Fixtures. The hardware checks load this file too, so it imports only pytest at the top."""
+
+from contextlib import ExitStack, suppress
+
+import pytest
+
+with suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+    settings.load_profile("seeded")
+
+
+@pytest.fixture
+def driver(tmp_path):
+    """A T4, an A100, an RTX 3090 and another A100."""
+    from tests.support.driver import Driver
+
+    return Driver(tmp_path / "driver")
+
+
+@pytest.fixture
+def serve(tmp_path, driver):
+    """Starts a server with these GPUSelect settings, and fails the test if it logs a traceback of ours."""
+    from tests.support.server import Server
+
+    with ExitStack() as stack:
+        servers = []
+
+        def start(*, driver=driver, args=(), env=None, prefix=(), files=None, base_url="/", **settings):
+            flags = [f"--GPUSelect.{name}={value}" for name, value in settings.items()]
+            folder = tmp_path / f"server{len(servers)}"
+            server = Server(folder, driver, [*flags, *args], env, prefix=prefix, base_url=base_url)
+            for name, text in (files or {}).items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text)
+            servers.append(server)
+            return stack.enter_context(server)
+
+        yield start
+        for server in servers:
+            assert "Exception in callback" not in server.log, server.log
+            assert "exception was never retrieved" not in server.log, server.log
+            assert "Uncaught exception" not in server.log, server.log
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    """One server for a module's tests, which must leave its driver as they found it."""
+    from tests.support.driver import Driver
+    from tests.support.server import Server
+
+    folder = tmp_path_factory.mktemp("shared")
+    with Server(folder / "server", Driver(folder / "driver")) as server:
+        yield server
