@@ -1,0 +1,60 @@
+"""Each test has its own driver, server and page. A picture of its last state goes to output/."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.driver import A100, RTX_3090, T4, Driver
+from tests.support.server import Server
+
+from .lab import Lab, launch_chromium, write_settings
+
+OUTPUT = Path(__file__).parent / "output"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        browser = launch_chromium(playwright)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def driver(tmp_path):
+    return Driver(tmp_path / "driver", (T4, A100, RTX_3090))
+
+
+@pytest.fixture
+def start(browser, driver, tmp_path, request):
+    """Start a server with these arguments, and give a Lab that has not visited it yet."""
+    errors = []
+
+    def on_error(error):
+        if "jupyter-gpu-select" in (error.stack or ""):
+            errors.append(error.stack)
+
+    with ExitStack() as stack:
+
+        def start(*args, app="jupyterlab", settings=None, **options):
+            server = Server(tmp_path / "server", driver, args, app=app, **options)
+            write_settings(server, settings or {})
+            stack.enter_context(server)
+            context = stack.enter_context(browser.new_context(viewport={"width": 1280, "height": 800}))
+            page = context.new_page()
+            page.on("pageerror", on_error)
+            name = re.sub(r"\W", "_", request.node.name)
+            stack.callback(page.screenshot, path=OUTPUT / f"{name}.png")
+            return Lab(page, server)
+
+        yield start
+    assert not errors
+
+
+@pytest.fixture
+def lab(start):
+    """JupyterLab with the sidebar open, on a T4, an A100 and an RTX 3090."""
+    return start().visit().show_sidebar()

@@ -1,0 +1,157 @@
+"""JupyterLab in a real browser, in the words of someone using the extension."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support.waiting import until
+
+PYTHON = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+QUIET = {"@jupyterlab/apputils-extension:notification": {"fetchNews": "false"}}
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PATIENCE_MS = 40_000
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def launch_chromium(playwright):
+    """The one that GPU_SELECT_TEST_CHROMIUM names, else one on PATH, else Playwright's own."""
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path = os.environ.get("GPU_SELECT_TEST_CHROMIUM") or next(found, playwright.chromium.executable_path)
+    if not Path(path).exists():
+        raise FileNotFoundError(
+            f"No browser at {path}. Install chromium, set GPU_SELECT_TEST_CHROMIUM, "
+            "or run `playwright install chromium`."
+        )
+    return playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+def write_settings(server, settings):
+    for plugin, values in (QUIET | settings).items():
+        package, name = plugin.split(":")
+        file = server.config_dir / "lab" / "user-settings" / package / f"{name}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(values))
+
+
+class Lab:
+    def __init__(self, page, server):
+        self.page, self.server, self.driver = page, server, server.driver
+        page.set_default_timeout(PATIENCE_MS)
+        self.sidebar = page.locator("#gpu-select-sidebar")
+        self.target = self.sidebar.locator(".jp-gpu-target")
+        self.placement = self.target.locator(".jp-gpu-placement")
+        self.dialog = page.locator(".jp-Dialog")
+        self.toolbar_item = page.locator(".jp-gpu-toolbar:visible")
+        self.status_item = page.locator(".jp-gpu-status")
+        self.streams = []
+        page.on("websocket", lambda socket: "gpu-select" in socket.url and self.streams.append(socket))
+
+    def visit(self, path="lab"):
+        self.page.goto(f"{self.server.url}{path}?token={self.server.token}")
+        self._wait_for_app()
+        return self
+
+    def reload(self):
+        self.page.reload()
+        self._wait_for_app()
+
+    def _wait_for_app(self):
+        self.page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def until(self, condition):
+        """Wait on what the page reports through events, which arrive only while Playwright is called."""
+        until(lambda: self.page.evaluate("true") and condition(), PATIENCE_MS / 1000)
+
+    def command(self, command, **args):
+        self.page.evaluate("([id, args]) => void jupyterapp.commands.execute(id, args)", [command, args])
+
+    def palette(self, label):
+        self.command("apputils:activate-command-palette")
+        self.page.locator(".lm-CommandPalette-input").fill(label)
+        self.page.locator(".lm-CommandPalette-item:not(.lm-mod-disabled)", has_text=label).click()
+
+    def show_sidebar(self):
+        self.command("gpu-select:show-sidebar")
+        expect(self.sidebar).to_be_visible()
+        return self
+
+    def click_tab(self):
+        self.page.get_by_role("tab", name="GPUs", exact=True).click()
+
+    def open(self, path, wait=True):
+        if not (self.server.root / path).exists():
+            self.server.notebook(path, PYTHON)
+        self.command("docmanager:open", path=path)
+        self.page.wait_for_function(
+            "path => jupyterapp.shell.currentWidget?.context?.path === path", arg=path
+        )
+        if wait:
+            self.wait_for_kernel()
+
+    def wait_for_kernel(self, status="idle"):
+        self.page.wait_for_function(
+            "status => jupyterapp.shell.currentWidget?.sessionContext?.kernelDisplayStatus === status",
+            arg=status,
+        )
+
+    def begin(self, code):
+        """Run `code` in a new cell of the active notebook, and do not wait for it."""
+        self.page.evaluate(
+            """code => {
+                const { content } = jupyterapp.shell.currentWidget;
+                const index = content.widgets.length;
+                content.model.sharedModel.insertCell(index, { cell_type: 'code', source: code });
+                content.activeCellIndex = index;
+                void jupyterapp.commands.execute('notebook:run-cell');
+            }""",
+            code,
+        )
+
+    def value(self, expression):
+        """What the active notebook prints for `expression`."""
+        mark = uuid.uuid4().hex[:8]
+        self.begin(f"import os; print({mark!r}, {expression})")
+        output = self.page.locator(".jp-OutputArea-output", has_text=mark)
+        return output.text_content().removeprefix(f"{mark} ").removesuffix("\n")
+
+    def visible_devices(self):
+        return self.value("os.environ.get('CUDA_VISIBLE_DEVICES', 'unset')")
+
+    def hold(self, gpu, memory, utilization=0):
+        """Have the active notebook's kernel do what a CUDA allocation does."""
+        control = str(self.driver.control_file)
+        pid = int(self.value(f"os.open({control!r}, os.O_RDWR) and os.getpid()"))
+        gpu.hold(pid, memory, utilization)
+        return pid
+
+    def option(self, name, role="radio"):
+        """By the start of its name, such as "GPU 1" or "CPU only"."""
+        return self.sidebar.get_by_role(role, name=re.compile(f"^{re.escape(name)}(,| |$)"))
+
+    def pick(self, name, placement=None):
+        """Click an option, and wait until the kernel has restarted on it."""
+        self.option(name).click()
+        self.expect_on(placement or name)
+
+    def expect_on(self, placement):
+        expect(self.placement).to_have_text(f"on {placement}")
+        self.wait_for_kernel()
+
+    def device(self, label):
+        return self.sidebar.get_by_role("listitem", name=re.compile(f"^GPU {label},"))
+
+    def kernel(self, name):
+        return self.sidebar.get_by_role("region", name="Kernels").get_by_role("listitem", name=name)
+
+    def button(self, name):
+        return self.sidebar.get_by_role("button", name=name)
+
+    def answer(self, label):
+        self.dialog.get_by_role("button", name=label).click()

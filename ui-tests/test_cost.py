@@ -1,0 +1,83 @@
+"""What the page costs: its scripts, and its work while nobody looks."""
+
+import os
+
+from playwright.sync_api import expect
+
+from tests.support.driver import GIB
+
+PAGE_LOAD_BYTES = 171_000
+SCRIPTS = """performance.getEntriesByType('resource')
+    .filter(({ name }) => /extensions\\/jupyter-gpu-select\\/.*\\.js/.test(name))
+    .map(({ decodedBodySize }) => decodedBodySize)"""
+SET_VISIBILITY = """state => {
+    Object.defineProperty(document, 'visibilityState', { value: state, configurable: true });
+    document.dispatchEvent(new Event('visibilitychange'));
+}"""
+COUNT_MUTATIONS = """node => {
+    window.mutations = 0;
+    new MutationObserver(records => (window.mutations += records.length))
+        .observe(node, { subtree: true, childList: true, characterData: true, attributes: true });
+}"""
+
+
+def test_charts_load_only_when_a_disclosure_opens(start):
+    lab = start()
+    lab.page.add_init_script("performance.setResourceTimingBufferSize(5000)")
+    lab.visit().show_sidebar()
+    gpu = lab.driver.gpus[1]
+    gpu.utilization, gpu.temperature, gpu.power = 37, 48, 151.2
+    gpu.hold(os.getpid(), 4 * GIB)
+    expect(lab.device("1")).to_contain_text("37 %")
+    with_page = lab.page.evaluate(SCRIPTS)
+    assert 0 < sum(with_page) <= PAGE_LOAD_BYTES
+
+    lab.button("Details of GPU 1").click()
+    expect(lab.device("1").locator("canvas")).to_have_count(4)
+    assert len(lab.page.evaluate(SCRIPTS)) == len(with_page) + 1
+    for text in ("Temperature 48 °C", "Power 151 / 400 W", f"PID {os.getpid()}"):
+        expect(lab.device("1")).to_contain_text(text)
+    lab.page.wait_for_function(
+        "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)",
+        arg=lab.device("1").locator("canvas").first.element_handle(),
+    )
+
+
+def test_a_hidden_sidebar_draws_nothing(lab):
+    lab.open("a.ipynb")
+    gpu = lab.driver.gpus[0]
+    pid = lab.hold(gpu, GIB)
+    expect(lab.device("0")).to_contain_text("1.0 / 15 GiB")
+    lab.click_tab()
+    expect(lab.sidebar).to_be_hidden()
+
+    # The status bar shows that samples still arrive. The first lets a redraw under way finish.
+    for size in (2, 3, 4):
+        gpu.hold(pid, size * GIB)
+        expect(lab.status_item).to_contain_text(f"{size}.0 GiB")
+        if size == 2:
+            lab.sidebar.evaluate(COUNT_MUTATIONS)
+    assert lab.page.evaluate("mutations") == 0
+
+    lab.click_tab()
+    expect(lab.device("0")).to_contain_text("4.0 / 15 GiB")
+    assert len(lab.streams) == 1
+
+
+def test_the_stream_is_open_only_while_something_visible_needs_it(start):
+    lab = start().visit()
+    assert lab.streams == []
+    lab.click_tab()
+    expect(lab.device("0")).to_contain_text("0.0 / 15 GiB")
+
+    # A headless browser never hides a tab, so the page is told that it has been hidden.
+    lab.page.evaluate(SET_VISIBILITY, "hidden")
+    lab.until(lab.streams[0].is_closed)
+    lab.driver.gpus[0].unexplained = 2 * GIB
+    with lab.page.expect_response(lambda response: "gpu-select/v1/history" in response.url):
+        lab.page.evaluate(SET_VISIBILITY, "visible")
+    expect(lab.device("0")).to_contain_text("2.0 / 15 GiB")
+
+    lab.click_tab()
+    lab.until(lab.streams[1].is_closed)
+    assert len(lab.streams) == 2

@@ -1,0 +1,169 @@
+"""When a pick restarts the kernel, when it asks, and what it shows meanwhile."""
+
+import pytest
+from playwright.sync_api import expect
+
+from .lab import PYTHON
+
+
+def test_a_kernel_that_ran_nothing_restarts_by_itself(lab):
+    lab.open("a.ipynb", wait=False)
+    lab.pick("GPU 1")  # While it is still starting.
+    expect(lab.device("1")).to_contain_text("cuda:0")
+
+    lab.reload()
+    lab.show_sidebar().open("a.ipynb")
+    lab.pick("CPU only")
+
+    for name in ("GPU 0", "GPU 1", "All GPUs", "GPU 2"):
+        lab.option(name).click()
+    lab.expect_on("GPU 2")
+    expect(lab.option("GPU 2")).to_be_checked()
+    assert lab.visible_devices() == "2"
+    expect(lab.dialog).to_have_count(0)
+
+
+def test_a_kernel_with_variables_is_asked_about_even_after_a_reload(lab):
+    lab.server.notebook("a.ipynb", PYTHON)
+    lab.server.open("a.ipynb").run("x = 42")
+    lab.reload()
+    lab.show_sidebar().open("a.ipynb")
+
+    lab.option("GPU 1").click()
+    expect(lab.dialog).to_contain_text("Restart to use GPU 1?")
+    lab.answer("At next restart")
+    expect(lab.target).to_contain_text("Pending: GPU 1")
+    expect(lab.placement).to_have_text("on all GPUs")
+    expect(lab.toolbar_item).to_have_text("all GPUs → GPU 1")
+    assert lab.value("x") == "42"
+
+    # Going back to what is in force needs neither a restart nor a question.
+    lab.option("Server default").click()
+    expect(lab.toolbar_item).to_have_text("all GPUs")
+    assert lab.value("x") == "42"
+    expect(lab.dialog).to_have_count(0)
+    assert lab.server.choice("a.ipynb")["source"] == "default"
+
+    lab.option("GPU 2").click()
+    lab.answer("Restart now")
+    lab.expect_on("GPU 2")
+    assert lab.visible_devices() == "2"
+    assert lab.value("'x' in globals()") == "False"
+
+
+def test_a_kernel_busy_with_its_first_cell_is_never_restarted_unasked(lab):
+    lab.server.notebook("a.ipynb", PYTHON)
+    kernel = lab.server.open("a.ipynb")
+    kernel.begin("import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)\nfinished = True")
+    lab.open("a.ipynb", wait=False)
+    expect(lab.placement).to_have_text("on all GPUs")
+
+    lab.option("GPU 1").click()
+    lab.answer("At next restart")
+    (lab.server.root / "go").touch()
+    assert lab.value("finished") == "True"
+
+    lab.button("Restart now").click()
+    lab.expect_on("GPU 1")
+    expect(lab.target).not_to_contain_text("Pending")
+    assert lab.visible_devices() == "1"
+
+
+def test_arrow_keys_choose_without_restarting_and_enter_applies(lab):
+    lab.open("a.ipynb")
+    expect(lab.option("Server default")).to_be_checked()
+    lab.option("Server default").focus()
+    for placement in (None, "CPU only", "GPU 0", "GPU 1"):
+        lab.page.keyboard.press("ArrowDown")
+        if placement:
+            expect(lab.target).to_contain_text(f"Pending: {placement}")
+            expect(lab.placement).to_have_text("on all GPUs")
+    expect(lab.dialog).to_have_count(0)
+
+    lab.page.keyboard.press("Enter")
+    lab.expect_on("GPU 1")
+    expect(lab.option("GPU 1")).to_be_focused()
+
+    lab.page.keyboard.press("Tab")
+    lab.page.keyboard.press("Space")
+    expect(lab.button("Details of GPU 1")).to_have_attribute("aria-expanded", "true")
+    assert lab.visible_devices() == "1"
+
+
+def test_several_gpus_are_ticked_in_order_up_to_the_limit(start):
+    lab = start("--GPUSelect.max_devices_per_kernel=2", "--GPUSelect.default_device=cpu").visit()
+    lab.show_sidebar().open("a.ipynb")
+    expect(lab.option("Server default · CPU only")).to_be_checked()
+    expect(lab.option("All GPUs")).to_be_disabled()
+    expect(lab.sidebar).to_contain_text(lab.server.snapshot()["policy"]["all_reason"])
+
+    lab.button("Use several").click()
+    expect(lab.button("Apply")).to_be_disabled()
+    lab.option("GPU 2", "checkbox").click()
+    lab.option("GPU 0", "checkbox").click()
+    expect(lab.device("2")).to_contain_text("cuda:0")
+    expect(lab.device("0")).to_contain_text("cuda:1")
+    expect(lab.option("GPU 1", "checkbox")).to_be_disabled()
+    assert lab.server.choice("a.ipynb")["source"] == "default"
+
+    lab.button("Apply").click()
+    lab.expect_on("GPUs 2, 0")
+    assert lab.visible_devices() == "2,0"
+
+    lab.option("GPU 2", "checkbox").click()
+    expect(lab.device("0")).to_contain_text("cuda:0")
+    lab.button("Cancel").click()
+    expect(lab.option("GPU 2", "checkbox")).to_be_checked()
+
+
+def test_a_console_has_a_choice_of_its_own(lab):
+    lab.command("console:create", kernelPreference={"name": "python3"})
+    lab.wait_for_kernel()
+    lab.pick("GPU 2")
+    expect(lab.target).to_contain_text("Console 1 on GPU 2")
+
+    lab.page.locator(".jp-CodeConsole-promptCell .cm-content").fill("%env CUDA_VISIBLE_DEVICES")
+    lab.page.keyboard.press("Shift+Enter")
+    expect(lab.page.locator(".jp-CodeConsole .jp-OutputArea-output")).to_have_text("'2'")
+
+    lab.open("a.ipynb")
+    expect(lab.option("Server default")).to_be_checked()
+    lab.button("Open Console 1").click()
+    expect(lab.option("GPU 2")).to_be_checked()
+
+
+def test_a_notebook_on_another_notebooks_kernel_picks_for_that_one(lab):
+    lab.server.notebook("owner.ipynb", PYTHON)
+    assert lab.server.choose("owner.ipynb", {"mode": "devices", "devices": [1]}).ok
+    owner = lab.server.open("owner.ipynb")
+    lab.server.notebook("guest.ipynb", PYTHON)
+    lab.command("docmanager:open", path="guest.ipynb", kernel={"id": owner.id})
+    expect(lab.target).to_contain_text("guest.ipynb on GPU 1")
+    expect(lab.target).to_contain_text("Uses the kernel of owner.ipynb")
+
+    lab.pick("GPU 2")
+    assert lab.server.choice("owner.ipynb")["devices"] == [lab.driver.gpus[2].uuid]
+    assert lab.server.choice("guest.ipynb")["source"] == "default"
+
+    # A choice made elsewhere shows here too.
+    assert lab.server.choose("owner.ipynb", {"mode": "cpu"}).ok
+    expect(lab.option("CPU only")).to_be_checked()
+    expect(lab.target).to_contain_text("Pending: CPU only")
+
+
+@pytest.mark.parametrize(
+    ("app", "page"), [("jupyterlab", "lab/tree/a.ipynb"), ("notebook", "notebooks/a.ipynb")]
+)
+def test_it_works_under_a_base_url(start, app, page):
+    lab = start(app=app, base_url="/user/ada/")
+    lab.server.notebook("a.ipynb", PYTHON)
+    lab.visit(page).wait_for_kernel()
+    lab.toolbar_item.click()
+    lab.page.get_by_role("menuitem", name="Show GPUs").click()
+    lab.pick("GPU 1")
+    expect(lab.toolbar_item).to_have_text("GPU 1")
+    lab.hold(lab.driver.gpus[1], 2**32)
+    expect(lab.kernel("a.ipynb")).to_contain_text("4.0 GiB")
+    assert lab.visible_devices() == "1"
+    lab.button("Details of GPU 1").click()
+    expect(lab.device("1").locator("canvas")).to_have_count(4)
