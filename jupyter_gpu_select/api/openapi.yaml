@@ -85,6 +85,22 @@ paths:
         "204": { description: The notebook has no choice of its own. }
         4XX: { $ref: "#/components/responses/Error" }
 
+  /kernels/{kernel_id}/check:
+    post:
+      operationId: checkKernel
+      summary: What PyTorch, TensorFlow, JAX, CuPy and Numba would see in this kernel. May take a minute.
+      description: >-
+        Runs in short-lived processes with the kernel's interpreter, import path and current environment.
+        Needs the action `execute` on both `gpu-select` and `kernels`. 404: no such kernel. 409: the kernel is
+        not Python, is not on the server's machine, or is being checked already.
+      parameters:
+        - { name: kernel_id, in: path, required: true, schema: { type: string, minLength: 1 } }
+      responses:
+        "200":
+          description: One finding for each framework that is installed.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Check" } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
 components:
   securitySchemes:
     token: { type: http, scheme: bearer, description: Or any other way of signing in to the Jupyter server. }
@@ -249,6 +265,37 @@ components:
           type: array
           items: { $ref: "#/components/schemas/Message" }
           description: Codes are `device_unavailable`, `moved` and `outside_choice`.
+
+    Check:
+      type: object
+      required: [python, note, expected, frameworks, missing]
+      properties:
+        python: { type: string, description: The kernel's interpreter. }
+        note: { $ref: "#/components/schemas/Text", description: "Set if the kernel was busy, and its launch environment was used." }
+        expected: { $ref: "#/components/schemas/DeviceIds", description: As launched. }
+        frameworks: { type: array, items: { $ref: "#/components/schemas/FrameworkCheck" } }
+        missing: { type: array, items: { type: string }, description: The frameworks that are not installed. }
+
+    FrameworkCheck:
+      type: object
+      required: [name, version, cuda_version, cudnn_version, devices, matches, verdict, message]
+      properties:
+        name: { type: string, description: "`PyTorch`, `TensorFlow`, `JAX`, `CuPy` or `Numba`." }
+        version: { $ref: "#/components/schemas/Text" }
+        cuda_version: { $ref: "#/components/schemas/Text", description: "The build's, not the driver's." }
+        cudnn_version: { $ref: "#/components/schemas/Text" }
+        devices:
+          type: array
+          description: In the framework's order.
+          items:
+            type: object
+            required: [name, id]
+            properties:
+              name: { type: string }
+              id: { $ref: "#/components/schemas/Text", description: "The snapshot's id, where it can be told." }
+        matches: { type: [boolean, "null"], description: "Whether it sees just `expected`. Null if unpinned, or unknown." }
+        verdict: { enum: [ok, warning, problem] }
+        message: { type: string, description: "The finding, with its cause and the way out." }
 
     History:
       type: object

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from ..kernels.check import Checker
 from ..kernels.monitor import Monitor
+from .check import CheckHandler
 from .choices import ChoiceHandler
 from .readings import HistoryHandler, SnapshotHandler
 from .stream import Audience, StreamHandler
@@ -17,4 +19,9 @@ def routes(monitor: Monitor) -> list[tuple[str, type, dict[str, Any]]]:
         (f"{PREFIX}/history", HistoryHandler, shared),
         (f"{PREFIX}/stream", StreamHandler, shared | {"audience": Audience(monitor)}),
         (f"{PREFIX}/choices/(?P<path>.*)", ChoiceHandler, shared),
+        (
+            f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/check",
+            CheckHandler,
+            shared | {"checker": Checker(monitor)},
+        ),
     ]

@@ -1,12 +1,10 @@
 """Our probe and our environment, held against the machine's own driver. Nothing here imports Jupyter."""
 
 import asyncio
-import json
 import os
 import platform
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,6 +12,7 @@ import pytest
 from jupyter_gpu_select.devices.machine import in_container
 from jupyter_gpu_select.devices.nvml import NvmlBackend
 from jupyter_gpu_select.devices.sampler import Sampler
+from jupyter_gpu_select.frameworks.driver import visible_uuids
 from tests.support.waiting import until
 
 from . import smi
@@ -58,26 +57,19 @@ def offered(reading):
     return devices
 
 
-@contextmanager
+def environment(variables):
+    return {name: value for name, value in {**os.environ, **variables}.items() if value is not None}
+
+
 def cuda_client(variables):
-    """The process, and the UUIDs that it sees."""
-    env = {name: value for name, value in {**os.environ, **variables}.items() if value is not None}
     command = [sys.executable, str(Path(__file__).with_name("cuda_client.py"))]
-    with subprocess.Popen(
-        command, env=env, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as client:
-        yield client, answer(client)
-
-
-def answer(client):
-    line = client.stdout.readline()
-    assert line, "The CUDA program failed. Its message is under 'Captured stderr'."
-    return json.loads(line)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment(variables), text=True, **pipes)
 
 
 def allocate(client, size):
     print(size, file=client.stdin, flush=True)
-    answer(client)
+    assert client.stdout.readline(), "The CUDA program failed. Its message is under 'Captured stderr'."
 
 
 def mib(size):
@@ -132,9 +124,9 @@ def test_cuda_sees_exactly_the_pinned_devices(reading, offered, naming, note):
     wrong = []
     for chosen in choices:
         variables = NvmlBackend.pin(chosen, reading.devices, naming, os.environ)
-        with cuda_client(variables) as (_, seen):
-            if seen != [device.id[len("GPU-") :] for device in chosen]:
-                wrong.append(f"{variables} gave {seen}, not {[device.id for device in chosen]}")
+        seen = visible_uuids(environment(variables))
+        if seen != [device.id[len("GPU-") :] for device in chosen]:
+            wrong.append(f"{variables} gave {seen}, not {[device.id for device in chosen]}")
     note(f"{len(choices) - len(wrong)} of {len(choices)} choices gave the right devices in the right order")
     for line in wrong:
         note(line)
@@ -142,8 +134,7 @@ def test_cuda_sees_exactly_the_pinned_devices(reading, offered, naming, note):
 
 
 def test_cuda_sees_nothing_under_cpu_only():
-    with cuda_client(NvmlBackend.hide()) as (_, seen):
-        assert seen == []
+    assert visible_uuids(environment(NvmlBackend.hide())) == []
 
 
 def test_an_allocation_is_credited_to_its_process(reading, offered, note):
@@ -153,7 +144,7 @@ def test_an_allocation_is_credited_to_its_process(reading, offered, note):
     def listed():
         return next(d.processes for d in read().devices if d.id == device.id)
 
-    with cuda_client(NvmlBackend.pin([device], reading.devices, "uuid", os.environ)) as (client, _):
+    with cuda_client(NvmlBackend.pin([device], reading.devices, "uuid", os.environ)) as client:
 
         def credited():
             return next(
