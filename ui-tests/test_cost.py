@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.driver import GIB
 
 PAGE_LOAD_BYTES = 171_000
+UPLOT_BYTES = 45_000
 SCRIPTS = """performance.getEntriesByType('resource')
     .filter(({ name }) => /extensions\\/jupyter-gpu-select\\/.*\\.js/.test(name))
     .map(({ decodedBodySize }) => decodedBodySize)"""
@@ -34,7 +35,7 @@ def test_charts_load_only_when_a_disclosure_opens(start):
 
     lab.button("Details of GPU 1").click()
     expect(lab.device("1").locator("canvas")).to_have_count(4)
-    assert len(lab.page.evaluate(SCRIPTS)) == len(with_page) + 1
+    assert sum(lab.page.evaluate(SCRIPTS)) - sum(with_page) > UPLOT_BYTES
     for text in ("Temperature 48 °C", "Power 151 / 400 W", f"PID {os.getpid()}"):
         expect(lab.device("1")).to_contain_text(text)
     lab.page.wait_for_function(

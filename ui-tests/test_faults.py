@@ -50,9 +50,9 @@ def test_with_no_gpu_it_says_why_and_stays_out_of_the_way(start, driver):
     expect(lab.toolbar_item).to_have_count(0)
     assert lab.visible_devices() == "unset"
 
-    with lab.page.expect_response(re.compile("gpu-select/v1/snapshot")):
-        lab.button("Check again").click()
     driver.set_gpus([T4])
+    with lab.page.expect_response(re.compile("gpu-select/v1/snapshot")):
+        lab.palette("Check for GPUs Again")
     expect(lab.option("GPU 0")).to_be_enabled()
 
 
@@ -90,14 +90,23 @@ def test_after_a_refused_launch_another_gpu_can_be_picked_and_started(lab):
 def test_a_broken_driver_is_named_and_cpu_only_still_works(lab):
     lab.open("a.ipynb")
     lab.pick("GPU 1")
+    assert lab.server.choose("a.ipynb", {"mode": "devices", "devices": [0]}).ok
     lab.driver.fault("*", pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
     fault = lab.sidebar.get_by_role("alert").filter(has_text="The GPU driver")
     expect(fault).to_contain_text(re.compile("version", re.IGNORECASE))
     expect(lab.sidebar).to_contain_text("Old figures")
     expect(lab.status_item).to_contain_text("(old)")
+    expect(lab.device("1")).to_contain_text("0.0 / 40 GiB")
+    expect(lab.target).to_contain_text("A restart now would give the kernel no GPU.")
 
-    lab.pick("CPU only")
+    lab.button("Restart a.ipynb").click()
+    lab.answer("Restart")
+    lab.expect_on("CPU only")
+    (warning,) = lab.server.snapshot()["kernels"][0]["warnings"]
+    expect(lab.target).to_contain_text(warning["message"])
+
     lab.pick("Server default", "all GPUs")
+    lab.pick("CPU only")
 
     lab.driver.clear_faults()
     expect(fault).to_have_count(0)
@@ -128,7 +137,3 @@ def test_a_pick_that_is_not_saved_is_taken_back_with_the_cause(lab):
     lab.option("GPU 2").click()
     expect(lab.sidebar.get_by_role("alert")).to_contain_text(refusal["message"])
     expect(lab.option("GPU 1")).to_be_checked()
-
-    # A kernel's warnings show in the same place.
-    lab.hold(lab.driver.gpus[0], GIB)
-    expect(lab.target.get_by_role("alert")).to_contain_text("GPU 0")

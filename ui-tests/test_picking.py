@@ -131,6 +131,13 @@ def test_a_console_has_a_choice_of_its_own(lab):
     lab.button("Open Console 1").click()
     expect(lab.option("GPU 2")).to_be_checked()
 
+    lab.button("Shut down Console 1").click()
+    lab.answer("Shut down")
+    expect(lab.placement).to_have_text("no kernel")
+    lab.option("GPU 0").click()
+    lab.button("Start kernel").click()
+    lab.expect_on("GPU 0")
+
 
 def test_a_notebook_on_another_notebooks_kernel_picks_for_that_one(lab):
     lab.server.notebook("owner.ipynb", PYTHON)
@@ -149,6 +156,20 @@ def test_a_notebook_on_another_notebooks_kernel_picks_for_that_one(lab):
     assert lab.server.choose("owner.ipynb", {"mode": "cpu"}).ok
     expect(lab.option("CPU only")).to_be_checked()
     expect(lab.target).to_contain_text("Pending: CPU only")
+
+
+def test_a_drive_prefix_is_no_part_of_the_path(lab):
+    lab.server.notebook("a.ipynb", PYTHON)
+    lab.page.evaluate(
+        """() => {
+            const { contents, serverSettings } = jupyterapp.serviceManager;
+            contents.addDrive(new contents.defaultDrive.constructor({ name: 'RTC', serverSettings }));
+        }"""
+    )
+    lab.command("docmanager:open", path="RTC:a.ipynb")
+    lab.pick("GPU 1")
+    expect(lab.target).to_have_text("a.ipynb on GPU 1")
+    assert lab.server.choice("a.ipynb")["devices"] == [lab.driver.gpus[1].uuid]
 
 
 @pytest.mark.parametrize(

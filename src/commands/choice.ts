@@ -85,6 +85,7 @@ export function addChoiceCommands(
     isEnabled: () => sessions.active?.hasNoKernel ?? false,
     execute: () =>
       onActive(async context => {
+        const choice = choices.get(sessions.target(context, null).path);
         const specs = context.specsManager.specs;
         const name = context.prevKernelName || context.kernelPreference.name || specs?.default;
         if (name && specs?.kernelspecs[name]) {
@@ -93,8 +94,10 @@ export function addChoiceCommands(
         } else {
           await selectKernel(context);
         }
-        // A console's path reaches the server only after the launch.
-        await picker.apply(context);
+        // A console's choice belongs to its session, which exists only now.
+        if (context.type === 'console' && context.session && choice) {
+          await picker.pick(context, choice);
+        }
       })
   });
 }

@@ -82,10 +82,12 @@ function DeviceRow({ device, isSplit, selector, kernels, activeId }: IRowProps):
   const [open, setOpen] = useState(false);
   const id = useId();
   const { input, position, hint } = selector;
-  const healthy = device.health === 'ok';
-  const hasFigures = healthy && !isSplit;
+  // When the whole driver fails, one banner says so, and each row keeps its last figures.
+  const stale = monitor.snapshot?.status.stale === true && device.health === 'unresponsive';
+  const readable = device.health === 'ok' || stale;
+  const hasFigures = readable && !isSplit;
   const holders = holdersOf(device, kernels);
-  const notes = [device.reason, device.note, hint].filter(Boolean);
+  const notes = [!stale && device.reason, device.note, hint].filter(Boolean);
   const classes = [
     'jp-gpu-device',
     device.parent !== null && 'jp-gpu-mod-instance',
@@ -110,7 +112,7 @@ function DeviceRow({ device, isSplit, selector, kernels, activeId }: IRowProps):
               {`cuda:${position}`}
             </span>
           )}
-          {!healthy && (
+          {!readable && (
             <span className="jp-gpu-tag jp-gpu-mod-error">
               {device.health === 'lost' ? trans.__('Lost') : trans.__('Not answering')}
             </span>

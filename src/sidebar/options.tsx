@@ -1,14 +1,15 @@
-import React, { useEffect, useRef, useState } from 'react';
+import React, { useRef } from 'react';
 
 import { isAllowed, labelOf } from '../commands/options';
 import { devicesOf, sameChoice } from '../model/choices';
-import { type Choice, messageOf } from '../model/client';
+import type { Choice } from '../model/client';
 import type { ITarget } from '../session/sessions';
 import type { IDevice, ISnapshot } from '../tokens';
 import { useCore } from './context';
 import { Banner, Button } from './controls';
 import { DeviceList, type ISelector } from './devices';
 import { canAdd, canCombine, combinable, type IDraft, toggle } from './draft';
+import { useChoice } from './use-choice';
 
 const GROUP = 'gpu-select-choice';
 
@@ -17,25 +18,6 @@ interface IProps {
   readonly snapshot: ISnapshot;
   readonly draft: IDraft | null;
   readonly setDraft: (draft: IDraft | null) => void;
-}
-
-/** The target's choice, kept up to date, with the last failure to read or change it. */
-function useChoice(path: string | undefined, revision: number) {
-  const { choices, monitor } = useCore();
-  const [failure, setFailure] = useState<{ path?: string; message: string } | null>(null);
-  // A restarted server counts revisions afresh, so a new connection also means a new read.
-  const { isLive } = monitor;
-  useEffect(() => {
-    if (path !== undefined && isLive) {
-      choices.load(path).catch(error => setFailure({ path, message: messageOf(error) }));
-    }
-  }, [choices, path, revision, isLive]);
-  return {
-    choice: path === undefined ? null : choices.get(path),
-    failure: failure?.path === path ? failure?.message : undefined,
-    fail: (error: unknown) => setFailure({ path, message: messageOf(error) }),
-    clear: () => setFailure(null)
-  };
 }
 
 /** The options, which are also the live view of each device. */
@@ -76,6 +58,19 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
     disabled: !target || !isAllowed(option, snapshot),
     onChange: () => pick(option)
   });
+  const mode = (mode: 'default' | 'all' | 'cpu', reason: string | null = null) => (
+    <>
+      <label className={`jp-gpu-mode jp-gpu-mod-${mode}`}>
+        <input {...radio({ mode })} aria-describedby={reason ? `${GROUP}-${mode}` : undefined} />
+        <span>{labelOf({ mode }, snapshot, core)}</span>
+      </label>
+      {reason && (
+        <p className="jp-gpu-note" id={`${GROUP}-${mode}`}>
+          {reason}
+        </p>
+      )}
+    </>
+  );
   const selector = (device: IDevice): ISelector => {
     if (!several || !target) {
       return {
@@ -123,15 +118,9 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
       )}
       {target && (
         <div className="jp-gpu-modes">
-          {(['default', 'all', 'cpu'] as const).map(mode => (
-            <label key={mode} className={`jp-gpu-mode jp-gpu-mod-${mode}`}>
-              <input
-                {...radio({ mode })}
-                aria-describedby={mode === 'all' ? `${GROUP}-all-reason` : undefined}
-              />
-              <span>{labelOf({ mode }, snapshot, core)}</span>
-            </label>
-          ))}
+          {mode('default')}
+          {mode('all', snapshot.policy.all_reason)}
+          {mode('cpu')}
           {(several || canCombine(snapshot)) && (
             <button
               ref={severalButton}
@@ -143,11 +132,6 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
             >
               {trans.__('Use several')}
             </button>
-          )}
-          {snapshot.policy.all_reason && (
-            <p className="jp-gpu-note" id={`${GROUP}-all-reason`}>
-              {snapshot.policy.all_reason}
-            </p>
           )}
           {chosen.some(id => !snapshot.devices.some(device => device.id === id)) && (
             <p className="jp-gpu-note">{trans.__('A GPU that you chose is not listed now.')}</p>

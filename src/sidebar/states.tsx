@@ -52,6 +52,14 @@ function LostConnection(): React.JSX.Element {
       </Banner>
     );
   }
+  // Higher codes come from a proxy whose server is away.
+  if (refusal?.response.status === 500) {
+    return (
+      <Banner kind="error" title={trans.__('The server had an error')} action={<CheckAgain />}>
+        {trans.__("The Jupyter server's log has the cause. Trying again.")}
+      </Banner>
+    );
+  }
   return (
     <Banner kind="warning" title={trans.__('Connection lost')} action={<CheckAgain />}>
       {snapshot ? trans.__('Reconnecting. The figures below are old.') : trans.__('Reconnecting.')}

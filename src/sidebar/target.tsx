@@ -13,16 +13,18 @@ interface IProps {
 
 /** The active notebook or console: what is in force, and what is pending. */
 export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
-  const { commands, picker, trans, words } = useCore();
+  const { choices, commands, picker, trans, words } = useCore();
   if (!target) {
     return (
       <div className="jp-gpu-target">
-        <p className="jp-gpu-note">{trans.__('Open a notebook or console to pick its GPU.')}</p>
+        <p className="jp-gpu-note">{trans.__('Open a notebook to pick its GPU.')}</p>
       </div>
     );
   }
   const { context, kernel } = target;
-  const applying = picker.isApplying(context);
+  const pending = kernel?.restart_needed && !picker.isApplying(context) && !context.isRestarting;
+  // The server falls back to no GPU, which is not a restart to invite.
+  const unmet = kernel?.next_devices?.length === 0 && choices.get(target.path)?.mode === 'devices';
   const run = (command: string, args = {}) => {
     // The button is about to go, and would take the keyboard's place in the page with it.
     const sidebar = document.activeElement?.closest<HTMLElement>('.jp-gpu-sidebar');
@@ -33,7 +35,7 @@ export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
   let state = '';
   if (context.isRestarting) {
     state = trans.__('restarting…');
-  } else if (kernel) {
+  } else if (kernel && (kernel.devices !== null || snapshot.status.state !== 'no_gpu')) {
     state = trans.__('on %1', words.placement(kernel.devices, snapshot));
   } else if (context.hasNoKernel) {
     state = trans.__('no kernel');
@@ -60,7 +62,12 @@ export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
           {message}
         </Banner>
       ))}
-      {kernel?.restart_needed && !applying && !context.isRestarting && (
+      {pending && unmet && (
+        <Banner kind="warning" title={trans.__('Pending, but not available')}>
+          {trans.__('A restart now would give the kernel no GPU. Wait, or pick again.')}
+        </Banner>
+      )}
+      {pending && !unmet && (
         <Banner
           kind="info"
           title={trans.__('Pending: %1', words.placement(kernel.next_devices, snapshot))}
