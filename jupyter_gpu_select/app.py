@@ -7,6 +7,7 @@ from typing import Any
 from jupyter_server.extension.application import ExtensionApp
 from tornado.ioloop import IOLoop
 
+from .api.metrics import MetricsHandler
 from .api.routes import routes
 from .config import GPUSelect, read_settings
 from .kernels import hook
@@ -30,6 +31,7 @@ class GPUSelectApp(ExtensionApp):
         )
         self._monitor.hook_problem = hook.install(server, self._monitor.launcher)
         self.handlers.extend(routes(self._monitor))
+        self.handlers.append(("/metrics", MetricsHandler, {"monitor": self._monitor}))
         IOLoop.current().add_callback(self._monitor.start)
 
     async def stop_extension(self) -> None:

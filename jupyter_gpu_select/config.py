@@ -1,10 +1,11 @@
 """The GPUSelect settings. Reading them never fails: a wrong one is reported, and a safe value stands in."""
 
 import difflib
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import traitlets
 from traitlets.config import Config, Configurable
@@ -13,10 +14,12 @@ from traitlets.config.loader import DeferredConfigList, LazyConfigValue
 from .devices.backend import Naming
 from .devices.backends import BACKENDS
 from .devices.model import Reading
-from .placement.choice import ALL, CPU, Choice
+from .placement.choice import ALL, AUTO, CPU, Choice
+from .placement.claims import default_claims_dir
 from .placement.errors import Forbidden, Invalid, Refusal, quoted
 from .placement.names import parse_names, resolve
-from .placement.place import accept
+from .placement.occupancy import Occupancy
+from .placement.place import Request, accept
 from .placement.policy import Policy
 
 T = TypeVar("T")
@@ -36,12 +39,17 @@ def _setting(default: object, help: str) -> Any:
 class GPUSelect(Configurable):
     """Name a device by its index as nvidia-smi prints it, its UUID, or a unique start of its UUID."""
 
-    default_device = _setting("all", 'What a notebook with no choice gets: "all", "cpu", a device or a list.')
+    default_device = _setting(
+        "all", 'What a notebook with no choice gets: "all", "auto", "cpu", a device or a list.'
+    )
     allowed_devices = _setting(None, "The devices that kernels may get. By default, every one.")
     max_devices_per_kernel = _setting(None, "The most devices that one kernel may get. By default, no limit.")
     device_naming = _setting("auto", 'How devices are written into the environment: "auto", "index", "uuid".')
     sample_interval = _setting(0.5, "Seconds between samples while someone watches; at least 0.1.")
     backend = _setting("auto", 'Where devices come from: "auto", "nvml", "amd", or "simulated" for a demo.')
+    claims_dir = _setting(default_claims_dir(), 'Where servers tell each other their placements; "" for off.')
+    idle_after = _setting(1800, "Seconds after which a kernel that holds memory and does nothing is warned.")
+    release_idle_after = _setting(None, "Seconds after which such a kernel is shut down. By default, never.")
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,9 @@ class Settings:
     policy: Policy
     sample_interval: float
     backend: str
+    claims_dir: str
+    idle_after: float | None
+    release_idle_after: float | None
     problems: tuple[str, ...]
 
 
@@ -61,9 +72,12 @@ def read_settings(config: Config) -> Settings:
     naming = reader.read_or_default("device_naming", lambda value: _word(value, _NAMINGS))
     interval = reader.read_or_default("sample_interval", lambda value: _seconds(value, least=0.1))
     backend = reader.read_or_default("backend", lambda value: _word(value, ("auto", *BACKENDS)))
+    claims_dir = reader.read_or_default("claims_dir", _folder)
+    idle = reader.read_or_default("idle_after", _time_or_never)
+    release = reader.read_or_default("release_idle_after", _time_or_never)
     broken = next((name for name in _RESTRICTIONS if name in reader.wrong), None)
     policy = Policy(default or CPU, allowed, limit, naming, broken, broken_default=default is None)
-    return Settings(policy, interval, backend, tuple(reader.problems))
+    return Settings(policy, interval, backend, claims_dir, idle, release, tuple(reader.problems))
 
 
 def names_devices(policy: Policy) -> bool:
@@ -82,7 +96,7 @@ def problems_on(reading: Reading, policy: Policy) -> list[str]:
             problems.append(f"GPUSelect.allowed_devices is wrong, and that entry allows nothing. {refusal}")
     if policy.default.devices and not policy.broken_restriction:
         try:
-            accept(policy.default, reading, policy)
+            accept(Request(policy.default), reading, policy, Occupancy())
         except Refusal as refusal:
             verdict = "is wrong" if isinstance(refusal, Invalid | Forbidden) else "cannot be met"
             problems.append(
@@ -116,7 +130,7 @@ class _Reader:
 
     def read_or_default(self, name: str, parse: Callable[[object], T]) -> T:
         value = self.read(name, parse, f"Until then, it is {self._defaults[name]!r}.")
-        return parse(self._defaults[name]) if value is None else value
+        return parse(self._defaults[name]) if name in self.wrong else cast(T, value)
 
     def _report_unknown(self, name: str) -> None:
         problem = f"GPUSelect has no setting {quoted(name)}. The settings are {', '.join(self._defaults)}."
@@ -148,7 +162,7 @@ def _word(value: object, valid: Sequence[Word]) -> Word:
 
 
 def _default_choice(value: object) -> Choice:
-    words = {"all": ALL, "cpu": CPU}
+    words = {"all": ALL, "auto": AUTO, "cpu": CPU}
     word = _text(value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
     if value is None or word in words:
         return words[word or "all"]
@@ -174,6 +188,20 @@ def _limit(value: object) -> int | None:
     if re.fullmatch(r"0*[1-9][0-9]{0,5}(\.0)?", text := _text(str(value)) or ""):
         return int(float(text))
     raise Invalid(f"It is {quoted(value)}, but must be a whole number from 1, or None for no limit.")
+
+
+def _folder(value: object) -> str:
+    if value is None or _text(value) in ("", "none"):
+        return ""
+    path = os.fspath(value) if isinstance(value, str | os.PathLike) else ""
+    path = os.path.expanduser(str(path).strip().strip("'\""))
+    if not os.path.isabs(path) or "\0" in path:
+        raise Invalid(f'It is {quoted(value)}, but must be a folder\'s full path, or "" for no claims.')
+    return os.path.normpath(path)
+
+
+def _time_or_never(value: object) -> float | None:
+    return None if _text(str(value)) in ("none", "never", "off", "0", "0.0") else _seconds(value, least=1)
 
 
 def _seconds(value: object, least: float) -> float:

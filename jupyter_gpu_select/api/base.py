@@ -75,6 +75,11 @@ class Handler(APIHandler):
     def reply(self, body: object) -> None:
         self.finish(json.dumps(body, separators=(",", ":")))
 
+    def reply_done(self) -> None:
+        self._track_activity = True  # unlike watching, this was somebody's doing
+        self.set_status(204)
+        self.finish()
+
     def compute_etag(self) -> None:
         return None  # live figures are not worth hashing
 

@@ -101,6 +101,77 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Check" } } }
         4XX: { $ref: "#/components/responses/Error" }
 
+  /advice:
+    post:
+      operationId: getAdvice
+      summary: The devices ranked for some needs, best first. It needs only the authorizer's `read`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              description: The needs, bare or under `needs`.
+              anyOf:
+                - $ref: "#/components/schemas/NeedsRequest"
+                - type: object
+                  required: [needs]
+                  properties:
+                    needs: { $ref: "#/components/schemas/NeedsRequest" }
+                    kernel_id: { type: [string, "null"], description: Count what this kernel holds as free. }
+      responses:
+        "200":
+          description: The ranking.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Advice" } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /kernels/{kernel_id}/explain:
+    parameters:
+      - { name: kernel_id, in: path, required: true, schema: { type: string, minLength: 1 } }
+    post:
+      operationId: explainFailure
+      summary: What a cell's error means, if it is a GPU's. It needs only the authorizer's `read`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ename, evalue]
+              properties: { ename: { type: string }, evalue: { type: string } }
+      responses:
+        "200":
+          description: All null if the error is not a GPU's.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [kind, message, move_to]
+                properties:
+                  kind: { enum: [out_of_memory, invalid_ordinal, null] }
+                  message: { $ref: "#/components/schemas/Text" }
+                  move_to: { type: [array, "null"], items: { type: string }, description: Devices with room for it. }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /leftovers/{pid}:
+    parameters:
+      - { name: pid, in: path, required: true, schema: { type: integer } }
+    delete:
+      operationId: endLeftover
+      summary: End a process that has `leftover_of` set, and no other. It needs the authorizer's `execute`.
+      responses:
+        "204": { description: It has ended. }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /released/{path}:
+    parameters:
+      - { name: path, in: path, required: true, schema: { type: string, minLength: 1, maxLength: 4096 } }
+    delete:
+      operationId: dismissRelease
+      summary: Take a note out of the snapshot's `released`.
+      responses:
+        "204": { description: There is no such note. }
+        4XX: { $ref: "#/components/responses/Error" }
+
 components:
   securitySchemes:
     token: { type: http, scheme: bearer, description: Or any other way of signing in to the Jupyter server. }
@@ -144,6 +215,7 @@ components:
           required: [mode, devices]
           properties:
             mode: { const: devices }
+            reserve: { $ref: "#/components/schemas/Reserve" }
             devices:
               description: Indexes as nvidia-smi prints them, labels, UUIDs or unique UUID prefixes.
               oneOf:
@@ -156,33 +228,89 @@ components:
         - type: object
           required: [mode]
           properties:
+            mode: { const: auto }
+            needs: { $ref: "#/components/schemas/NeedsRequest", description: "Without them, the notebook's own apply." }
+            reserve: { $ref: "#/components/schemas/Reserve" }
+        - type: object
+          required: [mode]
+          properties:
             mode: { enum: [cpu, all] }
+
+    Reserve:
+      type: boolean
+      description: Keep the devices for this notebook while its kernel lives. On a kernel's own card it holds at once.
+
+    NeedsRequest:
+      type: object
+      description: Also the form of `gpu_select.needs` in a notebook's metadata.
+      properties:
+        count: { type: [integer, string, "null"], description: "GPUs; 1 if left out, and 0 for CPU only." }
+        min_memory: { type: [number, string, "null"], description: "On each GPU: bytes, or `12GB`, `12 GiB`, `12g`." }
+        min_compute_capability: { type: [number, string, "null"], description: "Such as `8.0` or `sm_86`." }
+      examples: [{ count: 1, min_memory: 12 GiB, min_compute_capability: "8.0" }]
+
+    Needs:
+      type: object
+      required: [count]
+      properties:
+        count: { type: integer }
+        min_memory: { type: integer }
+        min_compute_capability: { type: string }
+
+    Advice:
+      type: object
+      required: [devices, needs, best, message]
+      properties:
+        devices:
+          type: array
+          items:
+            type: object
+            required: [id, fits, reasons]
+            properties:
+              id: { type: string }
+              fits: { type: boolean }
+              reasons: { type: array, items: { type: string } }
+        needs: { $ref: "#/components/schemas/Needs", description: As they were understood. }
+        best: { type: [array, "null"], items: { type: string }, description: "What `auto` would give now; null if nothing fits." }
+        message: { type: string, description: "Why those, or what is missing and what comes closest." }
 
     SourcedChoice:
       type: object
       required: [mode, source]
       properties:
-        mode: { enum: [devices, cpu, all] }
+        mode: { enum: [devices, auto, cpu, all] }
         devices: { type: array, items: { type: string } }
-        source: { enum: [user, default] }
+        needs: { $ref: "#/components/schemas/Needs" }
+        reserve: { type: boolean }
+        source: { enum: [user, notebook, default] }
+        notebook_needs: { $ref: "#/components/schemas/Needs", description: "GET only: those in the saved notebook." }
+        needs_problem: { type: string, description: "GET only: why those in the saved notebook are ignored." }
+        peak_memory: { type: integer, description: "GET only: the most that it has held on one device." }
 
     Snapshot:
       type: object
-      required: [time, status, notices, policy, choices_revision, devices, kernels]
+      required: [time, status, notices, policy, choices_revision, devices, kernels, released]
       properties:
         time: { type: number, description: "When it was made, in seconds since 1970 by the server's clock." }
         status: { $ref: "#/components/schemas/Status" }
         notices:
           type: array
           items: { $ref: "#/components/schemas/Message" }
-          description: Trouble on the server. Codes are `setting`, `store`, `hook` and `machine`.
+          description: Trouble on the server. Codes are `setting`, `store`, `claims`, `hook` and `machine`.
         policy: { $ref: "#/components/schemas/Policy" }
-        choices_revision: { type: integer, description: Changes whenever a choice does. }
+        choices_revision: { type: integer, description: "Changes whenever a choice, a notebook's needs or its peak does." }
         devices:
           type: array
           items: { $ref: "#/components/schemas/Device" }
           description: By index, with each GPU's MIG instances after it.
         kernels: { type: array, items: { $ref: "#/components/schemas/Kernel" } }
+        released:
+          type: array
+          description: Kernels that were shut down for idling, until dismissed or for 30 days.
+          items:
+            type: object
+            required: [path, time, message]
+            properties: { path: { type: string }, time: { type: integer }, message: { type: string } }
 
     Status:
       type: object
@@ -197,8 +325,9 @@ components:
 
     Policy:
       type: object
-      required: [default_devices, max_devices_per_kernel, all_reason]
+      required: [default_mode, default_devices, max_devices_per_kernel, all_reason]
       properties:
+        default_mode: { enum: [devices, auto, cpu, all] }
         default_devices: { $ref: "#/components/schemas/DeviceIds", description: What a notebook with no choice gets now. }
         max_devices_per_kernel: { type: [integer, "null"] }
         all_reason: { $ref: "#/components/schemas/Text", description: "Why `all` cannot be chosen, or null if it can." }
@@ -207,7 +336,7 @@ components:
       type: object
       required: [id, index, label, name, short_name, parent, health, allocated, selectable, reason, note, alone,
                  memory_total, memory_used, memory_shared, utilization, temperature, power, power_limit,
-                 compute_capability, cores, memory_bandwidth, fp32_flops, processes]
+                 compute_capability, cores, memory_bandwidth, fp32_flops, tensor_cores, precisions, processes, claims]
       properties:
         id: { type: string, description: "The UUID. A GPU that never answered has a placeholder." }
         index: { type: integer, description: "As nvidia-smi prints it. A MIG instance has its GPU's." }
@@ -232,21 +361,37 @@ components:
         cores: { type: [integer, "null"] }
         memory_bandwidth: { $ref: "#/components/schemas/Figure", description: Bytes a second. }
         fp32_flops: { $ref: "#/components/schemas/Figure", description: An upper bound. }
+        tensor_cores: { type: [boolean, "null"] }
+        precisions: { type: [array, "null"], items: { enum: [fp16, tf32, bf16, fp8] } }
         processes: { type: array, items: { $ref: "#/components/schemas/Process" } }
+        claims:
+          type: array
+          description: >-
+            Who is placed on it, from every server on the machine, oldest first. A reserved device is not
+            selectable, except for the kernel that holds it.
+          items:
+            type: object
+            required: [user, since, reserved, kernel_id]
+            properties:
+              user: { type: string }
+              since: { type: integer }
+              reserved: { type: boolean }
+              kernel_id: { $ref: "#/components/schemas/Text", description: Null unless it is this server's. }
 
     Process:
       type: object
-      required: [pid, kernel_id, user, name, memory_used]
+      required: [pid, kernel_id, user, name, memory_used, leftover_of]
       properties:
         pid: { type: integer }
         kernel_id: { $ref: "#/components/schemas/Text", description: Null if it belongs to no kernel of this server. }
         user: { $ref: "#/components/schemas/Text" }
         name: { $ref: "#/components/schemas/Text", description: "The program's name, never its command line." }
+        leftover_of: { $ref: "#/components/schemas/Text", description: The notebook whose ended kernel left it. }
         memory_used: { $ref: "#/components/schemas/Bytes" }
 
     Kernel:
       type: object
-      required: [id, path, name, type, devices, reason, restart_needed, next_devices,
+      required: [id, path, name, type, devices, reason, reserved, remote, restart_needed, next_devices,
                  memory_used, memory_peak, utilization, usage_note, warnings]
       properties:
         id: { type: string }
@@ -255,6 +400,8 @@ components:
         type: { $ref: "#/components/schemas/Text", description: "The session's type, such as `notebook` or `console`." }
         devices: { $ref: "#/components/schemas/DeviceIds", description: As launched. }
         reason: { $ref: "#/components/schemas/Text", description: "Why it has these devices, where that is not plain." }
+        reserved: { type: boolean }
+        remote: { type: boolean, description: "It runs on another machine, so none of `devices` in the snapshot is its." }
         restart_needed: { type: boolean, description: A restart would give it other devices. }
         next_devices: { $ref: "#/components/schemas/DeviceIds", description: What a restart would give it. }
         memory_used: { $ref: "#/components/schemas/Bytes", description: "On every device, child processes included." }
@@ -264,7 +411,9 @@ components:
         warnings:
           type: array
           items: { $ref: "#/components/schemas/Message" }
-          description: Codes are `device_unavailable`, `moved` and `outside_choice`.
+          description: >-
+            At most one of each code: `device_unavailable`, `moved`, `outside_choice`, `mixed_models`,
+            `memory_high`, `unused`, `idle`, `bad_needs`, and `intruder` for a stranger on a reserved device.
 
     Check:
       type: object

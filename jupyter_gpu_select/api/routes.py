@@ -4,8 +4,10 @@ from typing import Any
 
 from ..kernels.check import Checker
 from ..kernels.monitor import Monitor
+from .advice import AdviceHandler, ExplainHandler
 from .check import CheckHandler
 from .choices import ChoiceHandler
+from .cleanup import LeftoverHandler, ReleasedHandler
 from .readings import HistoryHandler, SnapshotHandler
 from .stream import Audience, StreamHandler
 
@@ -19,6 +21,10 @@ def routes(monitor: Monitor) -> list[tuple[str, type, dict[str, Any]]]:
         (f"{PREFIX}/history", HistoryHandler, shared),
         (f"{PREFIX}/stream", StreamHandler, shared | {"audience": Audience(monitor)}),
         (f"{PREFIX}/choices/(?P<path>.*)", ChoiceHandler, shared),
+        (f"{PREFIX}/advice", AdviceHandler, shared),
+        (f"{PREFIX}/leftovers/(?P<pid>[^/]+)", LeftoverHandler, shared),
+        (f"{PREFIX}/released/(?P<path>.*)", ReleasedHandler, shared),
+        (f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/explain", ExplainHandler, shared),
         (
             f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/check",
             CheckHandler,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from .machine import holds_file, in_container
+from .machine import holds_file, in_container, start_stamp
 from .model import MARKER_VARIABLE, Process
 
 T = TypeVar("T")
@@ -36,9 +36,10 @@ class Identities:
         if process.name is not None or process.foreign:
             return process  # the backend knows it already
         known = self._known.get(process.pid) or self._look_up(process.pid)
-        if (known.memory_used, known.utilization) == (process.memory_used, process.utilization):
+        usage = process.memory_used, process.utilization, process.draws
+        if usage == (known.memory_used, known.utilization, known.draws):
             return known
-        return replace(known, memory_used=process.memory_used, utilization=process.utilization)
+        return replace(known, memory_used=usage[0], utilization=usage[1], draws=usage[2])
 
     def _look_up(self, pid: int) -> Process:
         if self._contained and self._is_foreign(pid):
@@ -84,4 +85,5 @@ def _describe(pid: int) -> Process:
         lineage=tuple(lineage),
         group=attempt(lambda: os.getpgid(pid)) if hasattr(os, "getpgid") else None,
         marker=attempt(lambda: process.environ().get(MARKER_VARIABLE)),
+        started=start_stamp(pid),
     )

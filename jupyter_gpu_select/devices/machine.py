@@ -1,18 +1,25 @@
 """Facts about the machine that the probe runs on. Where there is no /proc, each is unknown."""
 
 import os
+import sys
 from contextlib import suppress
+from functools import cache
 
 # Linux gives the first PID namespace this fixed number.
 _HOST_PID_NAMESPACE = "pid:[4026531836]"
 
 
+@cache
+def pid_namespace() -> str | None:
+    try:
+        return os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return None
+
+
 def in_container() -> bool:
     """Whether PIDs here differ from the host's."""
-    try:
-        return os.readlink("/proc/self/ns/pid") != _HOST_PID_NAMESPACE
-    except OSError:
-        return False
+    return pid_namespace() not in (None, _HOST_PID_NAMESPACE)
 
 
 def holds_file(pid: int, base_name: str) -> bool | None:
@@ -38,3 +45,26 @@ def system_memory() -> tuple[int | None, int | None]:
         sizes = {name: int(size) * 1024 for name, size, *_ in map(str.split, lines)}
         return sizes["MemTotal:"], sizes["MemTotal:"] - sizes["MemAvailable:"]
     return None, None
+
+
+def start_stamp(pid: int) -> float | None:
+    """A number that differs between two processes with one PID, or None if no such process runs."""
+    if sys.platform == "linux":
+        # Ticks since boot, which unlike psutil's time do not move when the clock is set.
+        with suppress(OSError, IndexError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            return None if fields[0] == b"Z" else int(fields[19])
+        return None
+    import psutil
+
+    with suppress(psutil.Error):
+        return round(psutil.Process(pid).create_time(), 2)
+    return None
+
+
+@cache
+def current_user() -> str:
+    """As processes are labelled, which an environment variable might not be."""
+    import psutil
+
+    return psutil.Process().username()

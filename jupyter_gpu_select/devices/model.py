@@ -22,6 +22,8 @@ class Process:
     lineage: tuple[int, ...] = ()  # itself, its parent, and so on
     group: int | None = None
     marker: str | None = None
+    started: float | None = None  # its start stamp
+    draws: bool = False  # it only draws, as a desktop does
     foreign: bool = False  # the PID is the host's, and means nothing in this container
 
 
@@ -52,6 +54,9 @@ class Device:
     cores: int | None = None
     memory_bandwidth: int | None = None  # bytes a second
     fp32_flops: float | None = None
+    tensor_cores: bool | None = None
+    precisions: tuple[str, ...] | None = None  # those below FP32 that it computes at speed
+    links: tuple[str, ...] = ()  # fast links, each named alike by the devices that it joins
     processes: tuple[Process, ...] | None = None
 
     @classmethod
@@ -66,6 +71,9 @@ class Device:
     @property
     def title(self) -> str:
         return f"GPU {self.label} ({self.short_name})" if self.identified else f"GPU {self.label}"
+
+    def linked_to(self, other: "Device") -> bool:
+        return any(link in other.links for link in self.links)
 
     def failed(self, health: Health, reason: str) -> "Device":
         """This device with its fixed facts alone."""

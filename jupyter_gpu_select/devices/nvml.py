@@ -21,8 +21,10 @@ _DETAILS_EVERY, _MODES_EVERY, _SLOW_TICK = 0.95, 1.95, 0.4
 # nvmlReturn_t and nvmlComputeMode_t, from nvml.h.
 _SUCCESS, _UNINITIALIZED, _NO_PERMISSION, _NOT_FOUND, _INSUFFICIENT_SIZE, _NOT_LOADED = 0, 1, 4, 6, 7, 9
 _NO_LIBRARY, _NO_FUNCTION, _LOST, _RESET_REQUIRED, _MISMATCH, _UNKNOWN = 12, 13, 15, 16, 18, 999
+_NOT_SUPPORTED = 3
 _PROHIBITED, _EXCLUSIVE_PROCESS = 2, 3
 _NOT_AVAILABLE = 2**64 - 1
+_LINKS_PER_BRIDGE = 4  # a PCIe card has up to three bridges, and any may be missing
 
 # Parts that share the system's memory: Jetson modules and GB10.
 _UNIFIED_NAME = re.compile(r"GB10\b|Tegra|Jetson|Xavier|Orin|Thor|nvgpu", re.IGNORECASE)
@@ -231,9 +233,23 @@ class _NvmlGpu(Gpu):
             memory_bandwidth=bus_bits // 8 * memory_mhz * 2 * 10**6 if bus_bits and memory_mhz else None,
             fp32_flops=2e6 * cores * core_mhz if cores and core_mhz else None,
             power_limit=_watts(get("nvmlDeviceGetEnforcedPowerLimit", handle)),
+            links=self._links(handle),
+            **(features(name, tuple(capability)) if capability else {}),
         )
         self._handle = handle
         return True
+
+    def _links(self, handle: object) -> tuple[str, ...]:
+        """Asked of this card alone, since a call about a pair would hang with the other card."""
+        get, ends = self._calls.get, set()
+        for link in range(self._calls.nvml.NVML_NVLINK_MAX_LINKS):
+            if far := get("nvmlDeviceGetNvLinkRemotePciInfo", handle, link):
+                ends.add(f"{far.domain}:{far.bus}:{far.device}")
+            elif self._calls.code != _NOT_SUPPORTED or (link >= _LINKS_PER_BRIDGE * 2 and not ends):
+                break
+        if ends and (own := get("nvmlDeviceGetPciInfo", handle)):
+            ends.add(f"{own.domain}:{own.bus}:{own.device}")  # the far end is a switch, or the other card
+        return tuple(sorted(ends))
 
     def _unreadable(self, code: int) -> _CardFailed:
         return _CardFailed(f"The driver answers “{self._calls.nvml.NVMLError(code)}”. {_way_out()}")
@@ -280,6 +296,8 @@ class _NvmlGpu(Gpu):
             parent=card.id,
             alone=True,
             compute_capability=card.compute_capability,
+            tensor_cores=card.tensor_cores,
+            precisions=card.precisions,
         )
 
     def _read_figures(self, now: float) -> list[Device]:
@@ -343,8 +361,13 @@ class _NvmlGpu(Gpu):
         memory = (self._calls.processes("Graphics", handle) or {}) | clients | compute
         busy = self._process_utilization(memory) if memory and self._instances is None else None
         return tuple(
-            # The driver books MPS clients' work to the MPS server.
-            Process(pid, used, None if busy is None else busy.get(pid, None if pid in clients else 0))
+            Process(
+                pid,
+                used,
+                # The driver books MPS clients' work to the MPS server.
+                None if busy is None else busy.get(pid, None if pid in clients else 0),
+                draws=pid not in compute and pid not in clients,
+            )
             for pid, used in sorted(memory.items())
         )
 
@@ -358,6 +381,21 @@ class _NvmlGpu(Gpu):
         busy = {sample.pid: min(sample.smUtil, 100) for sample in samples}
         # Some drivers list a container's own PIDs, but sample by the host's.
         return None if not busy.keys() <= listed.keys() and in_container() else busy
+
+
+def features(name: str, capability: tuple[int, ...]) -> dict[str, Any]:
+    """The Device fields that follow from a compute capability."""
+    has = {
+        "fp16": capability >= (5, 3) and capability != (6, 1),  # 6.1 has it at 1/64 of the speed
+        "tf32": capability >= (8, 0),
+        "bf16": capability >= (8, 0),
+        "fp8": capability >= (8, 9),
+    }
+    cut_down = re.search(r"GTX 16|\bMX ?[45]50|\bT(400|500|550|600|1000|1200|2000)\b", name)
+    return {
+        "tensor_cores": capability >= (7, 0) and not cut_down,
+        "precisions": tuple(precision for precision, present in has.items() if present),
+    }
 
 
 def short_name(name: str) -> str:

@@ -63,11 +63,11 @@ class Sampler:
             self._demand, self._wanted_at = demand, time.monotonic()
             self._step()
 
-    async def fresh(self, timeout: float) -> Reading:
-        """A reading at most a second old, or after `timeout` one that says why there is none."""
+    async def fresh(self, timeout: float, max_age: float = FRESH_FOR) -> Reading:
+        """A reading at most `max_age` old, or after `timeout` one that says why there is none."""
         self._wanted_at = now = time.monotonic()
         restarting = self._active is not None and not self._active.has_answered
-        if not self._overdue and (now - self._read_at > FRESH_FOR or restarting):
+        if not self._overdue and (now - self._read_at > max_age or restarting):
             waiter = asyncio.get_running_loop().create_future()
             self._waiters.add(waiter)
             self._step()

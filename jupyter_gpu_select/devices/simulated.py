@@ -13,7 +13,7 @@ from pathlib import Path
 from .allocation import read_visible
 from .backend import Gpu
 from .model import Allocation, Device, Process
-from .nvml import NvmlBackend, short_name
+from .nvml import NvmlBackend, features, short_name
 
 _GIB = 2**30
 _FORMAT = 1
@@ -35,6 +35,7 @@ def _card(
         cores=cores,
         memory_bandwidth=gbps * 10**9,
         fp32_flops=2e6 * cores * mhz,
+        **features(name, tuple(map(int, capability.split(".")))),
     )
 
 

@@ -37,8 +37,9 @@ class Decoder:
         return reading
 
     def _device(self, row: dict[str, Any]) -> Device:
-        if "aliases" in row:
-            row["aliases"] = tuple(row["aliases"])
+        for field in ("aliases", "precisions", "links"):
+            if row.get(field) is not None:
+                row[field] = tuple(row[field])
         if row.get("processes") is not None:
             row["processes"] = tuple(
                 Process(**p | {"lineage": tuple(p["lineage"])}) for p in row["processes"]

@@ -1,10 +1,10 @@
 """Which GPU process belongs to which kernel, and what each kernel uses."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ..devices.model import Device, Process, Reading
-from .launcher import Launch
+from .launch import Launch
 
 _HOST_PIDS = (
     "The driver lists processes by the host's PIDs, which mean nothing in this container. "
@@ -21,14 +21,15 @@ class Usage:
     memory_used: int | None = None
     utilization: int | None = None
     note: str | None = None  # why memory is unknown
-    devices: tuple[Device, ...] = ()  # those that it has a process on
+    memory_by_device: Mapping[str, int] = field(default_factory=dict)  # wherever it has a process
+    pids: frozenset[int] = frozenset()
 
 
 class Attribution:
     def __init__(self, reading: Reading, launches: Iterable[Launch]) -> None:
         self._reading = reading
         started = [launch for launch in launches if launch.pid]
-        self._by_marker = {launch.marker: launch.kernel_id for launch in started}
+        self._by_marker = {launch.marker.text: launch.kernel_id for launch in started}
         self._by_pid = {launch.pid: launch.kernel_id for launch in started}
         # A group is a kernel's only if the kernel leads it.
         self._by_group = {launch.group: launch.kernel_id for launch in started if launch.group == launch.pid}
@@ -39,6 +40,7 @@ class Attribution:
         self._unlisted = {
             d.id for d in reading.devices if d.processes is None and d.numbered and reading.allocated(d)
         }
+        self._usage: dict[Launch, Usage] = {}
         self._held: dict[str, list[tuple[Device, Process]]] = {}
         for device in reading.devices:
             for process in device.processes or ():
@@ -57,20 +59,30 @@ class Attribution:
         return self._by_group.get(process.group)
 
     def usage(self, launch: Launch) -> Usage:
+        if launch not in self._usage:
+            self._usage[launch] = self._work_out(launch)
+        return self._usage[launch]
+
+    def _work_out(self, launch: Launch) -> Usage:
         given, held = launch.placement.ids, self._held.get(launch.kernel_id, [])
         if given == [] and not held:
             return Usage(0, 0)
+        if launch.remote:
+            return Usage(note="It runs on another machine.")
         if self._reading.status.state != "ok" or not launch.pid:
             return Usage(note=None if self._reading.status.state in ("ok", "no_gpu") else _NO_LIST)
         if self.host_pids:
             return Usage(note=_HOST_PIDS)
         if self._unlisted.intersection(given) if given else self._unlisted and not held:
             return Usage(note=_NO_LIST)
-        devices = tuple({device.id: device for device, _ in held}.values())
+        by_device: dict[str, int] = {}
+        for device, process in held:
+            by_device[device.id] = by_device.get(device.id, 0) + (process.memory_used or 0)
         memory = _total([process.memory_used for _, process in held])
         busy = _total([process.utilization for _, process in held])
-        mean = None if busy is None else min(100, round(busy / max(len(devices), 1)))
-        return Usage(memory, mean, _NO_SIZE if memory is None else None, devices)
+        mean = None if busy is None else min(100, round(busy / max(len(by_device), 1)))
+        pids = frozenset(process.pid for _, process in held)
+        return Usage(memory, mean, _NO_SIZE if memory is None else None, by_device, pids)
 
 
 def _total(values: Sequence[int | None]) -> int | None:

@@ -16,7 +16,7 @@ from ..devices.model import Reading
 from ..frameworks.check import check_frameworks
 from ..frameworks.child import Interpreter, Json, in_thread
 from ..placement.errors import Unavailable
-from .launcher import Launch
+from .launch import Launch
 from .monitor import ANSWER_WITHIN, Monitor
 
 _PATIENCE = {"busy": 0.0, "starting": 20.0}  # seconds to wait for the kernel's answer, by its state

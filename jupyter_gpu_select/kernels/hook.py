@@ -10,9 +10,12 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
 
+from jupyter_client.localinterfaces import is_local_ip
 from jupyter_client.manager import KernelManager
+from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 
-from .launcher import Launcher, Plan
+from .launch import Plan
+from .launcher import Launcher
 from .paths import normal_path
 from .sessions import Session
 
@@ -55,11 +58,13 @@ def _plan_sessions(sessions: Any, launcher: Launcher) -> None:
         # The place to refuse: nothing has started yet, and JupyterLab shows the exception's text.
         plan = await launcher.plan_new(_session_from(_arguments(start, args, kwargs)))
         token = _handover.set([plan])
+        kernel_id = None
         try:
-            return await start(*args, **kwargs)
+            kernel_id = await start(*args, **kwargs)
+            return kernel_id
         finally:
             _handover.reset(token)
-            launcher.settle(plan)
+            launcher.settle(plan, failed=kernel_id is None)
 
     sessions.start_kernel_for_session = start_kernel_for_session
 
@@ -87,16 +92,19 @@ def _pinned_launch(manager: Any, first: Plan | None, launcher: Launcher) -> Call
     async def launch_kernel(command: list[str], **kwargs: Any) -> None:
         # Never refuse here: on a restart the old kernel is dead already, and would stay listed as idle.
         nonlocal first
-        plan, first = first, None
+        plan, first, provisioner = first, None, manager.provisioner
         record, env = await launcher.begin(manager.kernel_id, plan, command, kwargs.get("env") or os.environ)
+        # Any other kind of provisioner starts kernels elsewhere, where our indexes would name other cards.
+        local = isinstance(provisioner, LocalProvisioner)
         try:
-            await launch(command, **kwargs | {"env": env})
+            await launch(command, **kwargs | {"env": env} if local else kwargs)
         except Exception:
             launcher.abandon(record)
             raise
-        record.pid = getattr(manager.provisioner, "pid", None)
-        record.group = getattr(manager.provisioner, "pgid", None)
-        launcher.changed()
+        local = local and (manager.transport != "tcp" or is_local_ip(manager.ip))
+        launcher.started(
+            record, getattr(provisioner, "pid", None), getattr(provisioner, "pgid", None), not local
+        )
 
     return launch_kernel
 
@@ -121,9 +129,11 @@ def _follow_sessions(sessions: Any, launcher: Launcher) -> None:
 
 def _follow_files(events: Any, launcher: Launcher) -> None:
     async def listener(logger: Any, schema_id: str, data: dict[str, Any]) -> None:
-        if data["action"] not in ("rename", "delete") or not (path := normal_path(data["path"])):
+        if data["action"] not in ("save", "rename", "delete") or not (path := normal_path(data["path"])):
             return
-        if data["action"] == "delete":
+        if data["action"] == "save":
+            await launcher.notebooks.read_needs(path)
+        elif data["action"] == "delete":
             launcher.notebooks.forget(path)
         elif (source := normal_path(data["source_path"])) and source != path:
             launcher.notebooks.follow_rename(source, path)

@@ -1,42 +1,29 @@
 """Places each launch, and remembers what every running kernel was given."""
 
+import asyncio
 import re
 import secrets
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from ..config import Settings
-from ..devices.model import MARKER_VARIABLE
-from ..devices.sampler import Sampler
+from ..devices.marker import Marker
+from ..devices.model import MARKER_VARIABLE, Reading
+from ..devices.sampler import FRESH_FOR, Sampler
+from ..placement.choice import Choice
+from ..placement.claims import claim_for
 from ..placement.environment import applied, pinning, visibility_variables
-from ..placement.place import Message, Occupancy, Placement, Request, needs_reading, place
-from .notebooks import Notebooks, subject_of
+from ..placement.occupancy import Claim, Occupancy
+from ..placement.place import Message, Placement, Request, accept, needs_reading, place, place_strictly
+from .attribution import Attribution
+from .board import Board
+from .launch import Launch, Plan
+from .notebooks import Notebooks, Subject, subject_of
 from .sessions import Session, Sessions
 
 _DRIVER_TIMEOUT = 20.0  # only a backstop: the sampler gives up on a silent driver sooner
-
-
-@dataclass(eq=False)
-class Plan:
-    session: Session | None
-    request: Request
-    placement: Placement
-    variables: Mapping[str, str | None]
-
-
-@dataclass(eq=False)
-class Launch:
-    kernel_id: str
-    starter: Session | None
-    request: Request
-    placement: Placement
-    marker: str
-    # The kernelspec has its own idea of the devices, and gets its way while nobody has chosen.
-    spec_pins: bool = False
-    pid: int | None = None
-    group: int | None = None
-    memory_peak: int | None = None
+_PENDING_TIMEOUT = 30.0
+_REMOTE = "Its provisioner runs it on another machine, whose GPUs cannot be seen or picked from here."
 
 
 class Launcher:
@@ -45,23 +32,29 @@ class Launcher:
         settings: Settings,
         sampler: Sampler,
         notebooks: Notebooks,
+        board: Board,
         inherited: Mapping[str, str],
         on_change: Callable[[], None],
     ) -> None:
-        self.notebooks, self.changed = notebooks, on_change
+        self.notebooks, self.board, self.changed = notebooks, board, on_change
         self.sessions = Sessions()
         self.launches: dict[str, Launch] = {}  # by kernel id
         self._settings, self._sampler, self._inherited = settings, sampler, inherited
-        self._planned: set[Plan] = set()
 
     async def plan_new(self, session: Session) -> Plan:
-        """Raises Refusal if the user's choice cannot be met. Call `settle` once the plan is spent."""
-        plan = await self._plan(session, None, may_refuse=True)
-        self._planned.add(plan)
-        return plan
+        """Raises Refusal if the user's choice cannot be met. Call `settle` when the kernel has been made."""
+        # A change of kernel starts the new one before it stops the old, which must not stand in its way.
+        return await self._plan(session, self.launch_for(subject_of(session), session.id), new=True)
 
-    def settle(self, plan: Plan) -> None:
-        self._planned.discard(plan)
+    def settle(self, plan: Plan, failed: bool) -> None:
+        """Give up the claim of a plan that came to nothing. A pending kernel may take a while to launch."""
+
+        def check() -> None:
+            if not plan.spent:
+                self.board.amend({plan.key: None})
+
+        if not plan.spent:
+            asyncio.get_running_loop().call_later(0 if failed else _PENDING_TIMEOUT, check)
 
     async def begin(
         self, kernel_id: str, plan: Plan | None, command: Sequence[str], env: Mapping[str, str]
@@ -69,54 +62,147 @@ class Launcher:
         """Record a start or a restart, and give its environment. Never refuses."""
         last = self.launches.get(kernel_id)
         if plan is None:
-            owner = self.sessions.owner(kernel_id, last.starter if last else None, self.sessions.by_kernel())
-            plan = await self._plan(owner, last, may_refuse=False)
-        self.settle(plan)
-        launch = Launch(kernel_id, plan.session, plan.request, plan.placement, secrets.token_hex(12))
+            plan = await self._plan(self.owner(kernel_id), last, new=False)
+        plan.spent = True
+        name = (plan.session and (plan.session.name if plan.session.is_console else plan.session.path)) or ""
+        marker = Marker.new(name or f"kernel {kernel_id[:8]}")
+        launch = Launch(kernel_id, plan.key, plan.session, plan.request, plan.placement, marker)
         self._note_overrides(launch, command, env)
+        if last:
+            self._remember_peak(last)
         self.launches[kernel_id] = launch
-        return launch, applied(env, {**plan.variables, MARKER_VARIABLE: launch.marker})
+        return launch, applied(env, {**plan.variables, MARKER_VARIABLE: marker.text})
+
+    def started(self, launch: Launch, pid: int | None, group: int | None, remote: bool) -> None:
+        if remote:
+            unmet = launch.request.source != "default"
+            launch.remote = True
+            launch.placement = Placement(
+                None, _REMOTE, Message("device_unavailable", _REMOTE) if unmet else None
+            )
+        else:
+            launch.pid, launch.group = pid, group
+        if self.board.claims.own(launch.key):
+            self.board.amend({launch.key: {"pid": pid} if launch.placement.devices else None})
+        self.changed()
 
     def abandon(self, launch: Launch) -> None:
         if self.launches.get(launch.kernel_id) is launch:
             del self.launches[launch.kernel_id]
+            self.board.amend({launch.key: None})
 
     def end(self, kernel_id: str) -> None:
-        self.launches.pop(kernel_id, None)
+        if launch := self.launches.get(kernel_id):
+            self._remember_peak(launch)
+            self.abandon(launch)
         for session in self.sessions.drop_kernel(kernel_id):
             self.notebooks.end_session(session)
         self.changed()
 
-    def occupancy(self, but: Launch | None = None) -> Occupancy:
-        others = [launch.placement for launch in self.launches.values() if launch is not but]
-        others += [plan.placement for plan in self._planned]
-        return Occupancy(Counter(id_ for placement in others for id_ in placement.ids or ()))
+    def owner(self, kernel_id: str) -> Session | None:
+        launch = self.launches.get(kernel_id)
+        return self.sessions.owner(kernel_id, launch.starter if launch else None)
 
-    def pending(self, launch: Launch, owner: Session | None) -> Placement | None:
+    def launch_for(self, subject: Subject | None, session_id: str | None = None) -> Launch | None:
+        """The running kernel that follows a notebook's or console's choice."""
+        for launch in self.launches.values() if subject else ():
+            owner = self.owner(launch.kernel_id)
+            if owner and subject_of(owner) == subject and session_id in (None, owner.id):
+                return launch
+        return None
+
+    def occupancy(self, launch: Launch | None, own_pids: Collection[int] | None = None) -> Occupancy:
+        """The machine as that kernel would find it after a restart."""
+        pids = self._pids(launch, self._sampler.reading) if own_pids is None else own_pids
+        return Occupancy((c for c in self.board.claims.all if not launch or c.key != launch.key), pids)
+
+    def pending(self, launch: Launch, owner: Session | None, own_pids: Collection[int]) -> Placement | None:
         """What a restart would give a kernel, if that differs from what it has."""
         request, given = self.notebooks.request(subject_of(owner)), launch.placement
         same = (request.choice, request.source) == (launch.request.choice, launch.request.source)
-        if same and not (given.warning and given.warning.code == "device_unavailable"):
+        if launch.remote or (same and not (given.warning and given.warning.code == "device_unavailable")):
             return None
-        request = replace(request, previous=tuple(given.ids or ()))
-        upcoming = place(request, self._sampler.reading, self._settings.policy, self.occupancy(but=launch))
+        occupancy = self.occupancy(launch, own_pids)
+        upcoming = place(_again(request, launch), self._sampler.reading, self._settings.policy, occupancy)
         return upcoming if upcoming.ids != given.ids or (launch.spec_pins and given.ids is None) else None
 
-    async def _plan(self, session: Session | None, last: Launch | None, may_refuse: bool) -> Plan:
-        settings, subject = self._settings, subject_of(session)
-        if isinstance(subject, str):
-            await self.notebooks.reload()
-        request = self.notebooks.request(subject)
-        if not may_refuse:
-            request = replace(request, previous=tuple((last and last.placement.ids) or ()))
-        reading = self._sampler.reading
-        if needs_reading(request.choice, settings.policy):
+    async def choose(self, subject: Subject, choice: Choice | None) -> Choice | None:
+        """Check a choice and keep it, or with None drop it. Raises Refusal, and then nothing has changed."""
+        policy, reading = self._settings.policy, self._sampler.reading
+        if choice and (choice.reserve or (needs_reading(choice, policy) and choice.mode != "auto")):
             reading = await self._sampler.fresh(_DRIVER_TIMEOUT)
-        placement = place(request, reading, settings.policy, self.occupancy(but=last))
+            await self.board.refresh()
+        launch = self.launch_for(subject)
+        if choice:
+            choice = accept(_again(Request(choice), launch), reading, policy, self.occupancy(launch))
+        # Reserving the card that a kernel is on, and giving it up, need no restart.
+        reserving = (
+            launch and choice and choice.reserve and await self._reserve(launch, subject, choice, reading)
+        )
+        try:
+            await self.notebooks.choose(subject, choice)
+        except Exception:
+            if launch and reserving:
+                self._unreserve(launch)
+            raise
+        if launch and launch.placement.reserved and not (choice and choice.reserve):
+            self._unreserve(launch)
+        return choice
+
+    async def _reserve(self, launch: Launch, subject: Subject, choice: Choice, reading: Reading) -> bool:
+        given, policy, pids = launch.placement, self._settings.policy, self._pids(launch, reading)
+        if given.reserved or not given.devices or (choice.devices and list(choice.devices) != given.ids):
+            return False
+        request = _again(self.notebooks.request(subject, choice), launch)
+        held, pid = self.board.claims.own(launch.key), launch.pid
+
+        def decide(claims: Sequence[Claim]) -> tuple[bool, Claim | None]:
+            placement = place_strictly(request, reading, policy, Occupancy(claims, pids))
+            claim = claim_for(request, placement) if placement.ids == given.ids else None
+            return claim is not None, replace(claim, pid=pid) if claim else held
+
+        if reserved := await self.board.settle(launch.key, decide):
+            launch.placement = replace(given, reserved=True)
+            if launch.kernel_id not in self.launches:
+                self.board.amend({launch.key: None})  # it ended meanwhile
+        return reserved
+
+    def _unreserve(self, launch: Launch) -> None:
+        launch.placement = replace(launch.placement, reserved=False)
+        self.board.amend({launch.key: {"reserved": False}})
+
+    async def _plan(self, session: Session | None, last: Launch | None, new: bool) -> Plan:
+        settings, subject = self._settings, subject_of(session)
+        await self.notebooks.look_up(subject)
+        request = self.notebooks.request(subject)
+        if not new:
+            request = _again(request, last) if last else replace(request, previous=())
+        key = last.key if last and not new else secrets.token_hex(8)
+        reading, held = self._sampler.reading, self.board.claims.own(last.key) if last else None
+        if needs_reading(request.choice, settings.policy):
+            # After a restart, an older reading would still show the memory of the kernel that has just gone.
+            reading = await self._sampler.fresh(_DRIVER_TIMEOUT, 0 if last else FRESH_FOR)
+            pids = self._pids(last, reading)
+
+            def decide(claims: Sequence[Claim]) -> tuple[Placement, Claim | None]:
+                others = (claim for claim in claims if not last or claim.key != last.key)
+                placed = place(request, reading, settings.policy, Occupancy(others, pids))
+                return placed, claim_for(request, placed, held)
+
+            placement = await self.board.settle(key, decide)
+        else:
+            placement = place(request, reading, settings.policy, Occupancy())
+            self.board.amend({key: None} if held else {})
         if placement.devices is None and request.source == "default":
-            return Plan(session, request, placement, {})  # installing changes nothing
+            return Plan(key, session, request, placement, {})  # installing changes nothing
         variables = pinning(placement, reading, settings.backend, settings.policy.naming, self._inherited)
-        return Plan(session, request, placement, variables)
+        return Plan(key, session, request, placement, variables)
+
+    def _pids(self, launch: Launch | None, reading: Reading) -> Collection[int]:
+        return Attribution(reading, [launch]).usage(launch).pids if launch else ()
+
+    def _remember_peak(self, launch: Launch) -> None:
+        self.notebooks.remember_peak(subject_of(self.owner(launch.kernel_id)), launch.card_peak)
 
     def _note_overrides(self, launch: Launch, command: Sequence[str], env: Mapping[str, str]) -> None:
         for name in visibility_variables(self._settings.backend):
@@ -131,3 +217,10 @@ class Launcher:
                 launch.spec_pins = True
                 if launch.request.source == "default":
                     launch.placement = Placement(None, f"Its kernelspec sets {name}={env.get(name, '')}.")
+
+
+def _again(request: Request, launch: Launch | None) -> Request:
+    """The request as a restart of that kernel would make it."""
+    if launch is None:
+        return request
+    return replace(request, previous=tuple(launch.placement.ids or ()), holds=launch.placement.reserved)

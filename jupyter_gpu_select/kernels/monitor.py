@@ -12,14 +12,20 @@ from ..devices.model import Reading
 from ..devices.sampler import Demand, Sampler
 from ..placement.place import Message
 from ..placement.store import Store
-from .attribution import Attribution
+from .accounts import Accounts
+from .activity import Patience
+from .board import Board
+from .caretaker import Caretaker
+from .changelog import ChangeLog
 from .launcher import Launcher
-from .notebooks import Notebooks
-from .snapshot import Json, build_snapshot
+from .notebooks import Notebooks, subject_of
+from .snapshot import Json, SnapshotBuilder
 
 ANSWER_WITHIN = 2.5  # seconds that a request waits for the driver
 # Seconds between rounds of housekeeping. The first comes late enough to stay out of a launch's way.
 _ROUND = 2.0
+_ELSEWHERE_TIMEOUT = 0.3
+_SAVE_PEAKS_EVERY = 30.0
 
 
 class Monitor:
@@ -35,11 +41,18 @@ class Monitor:
         self.settings = settings
         self.history = History()
         self.sampler = Sampler(settings.backend, settings.sample_interval, inherited, self._on_reading)
-        self.notebooks = Notebooks(store, root, settings.policy.default, self._changed)
-        self.launcher = Launcher(settings, self.sampler, self.notebooks, inherited, self._changed)
+        self.notebooks = Notebooks(store, root, settings.policy, self._changed)
+        self.board = Board(settings.claims_dir, self._changed)
+        self.launcher = Launcher(settings, self.sampler, self.notebooks, self.board, inherited, self._changed)
+        self.accounts = Accounts(self.launcher)
+        patience = Patience(settings.idle_after, settings.release_idle_after)
+        self._caretaker = Caretaker(patience, self.launcher, kernel_manager, log)
+        self._builder = SnapshotBuilder(settings.policy, self.launcher, self.accounts)
+        self._peaks_saved_at = time.monotonic()
+        self._closed = False
         self.hook_problem: str | None = None
         self._kernel_manager = kernel_manager
-        self._log = _ChangeLog(log)
+        self._log = ChangeLog(log)
         self._watcher: Callable[[Json], None] | None = None
         self._round: asyncio.TimerHandle | None = None
         self._publishing: asyncio.Handle | None = None
@@ -52,12 +65,22 @@ class Monitor:
             self._settings_check = asyncio.create_task(self.sampler.fresh(60))
 
     def close(self) -> None:
-        self._watcher = None
+        self._watcher, self._closed = None, True
+        self._save_peaks()
         self.sampler.close()
+        self.board.close()
         self.notebooks.close()
 
-    async def snapshot(self) -> Json:
+    async def catch_up(self) -> None:
+        """Wait for a fresh reading and the other servers' claims, but not for ever."""
+        elsewhere = [self.board.refresh()]
+        if not self._watcher:
+            elsewhere.append(self.notebooks.reload_soon())  # type: ignore[arg-type]
         await self.sampler.fresh(ANSWER_WITHIN)
+        await asyncio.wait(elsewhere, timeout=_ELSEWHERE_TIMEOUT)
+
+    async def snapshot(self) -> Json:
+        await self.catch_up()
         if self._snapshot is None or time.time() - self._snapshot["time"] > 1:
             return self._build()
         return self._snapshot
@@ -71,7 +94,15 @@ class Monitor:
         if self._round:
             self._round.cancel()
             self._round = None
+        if self._closed:
+            return
         running = self._kernel_manager.list_kernel_ids()
+        if self._watcher or any(claim.key for claim in self.board.claims.all):
+            self.board.refresh()  # which also puts our file back, if a cleaner took it
+        if running:
+            self._caretaker.do_round()
+        if time.monotonic() - self._peaks_saved_at > _SAVE_PEAKS_EVERY:
+            self._save_peaks()
         self.sampler.set_demand(Demand.FAST if self._watcher else Demand.SLOW if running else Demand.NONE)
         if self._watcher:
             self.notebooks.reload_soon()
@@ -79,6 +110,11 @@ class Monitor:
                 self._publish()  # there may be no readings to do it, and silence means a lost connection
         if self._watcher or running:
             self._schedule_round()
+
+    def _save_peaks(self) -> None:
+        self._peaks_saved_at = time.monotonic()
+        for launch in self.launcher.launches.values():
+            self.notebooks.remember_peak(subject_of(self.launcher.owner(launch.kernel_id)), launch.card_peak)
 
     def _schedule_round(self) -> None:
         self._round = self._round or asyncio.get_running_loop().call_later(_ROUND, self._keep_house)
@@ -93,12 +129,11 @@ class Monitor:
         self._log.reading(reading)
         if reading.status.state == "ok":
             self.history.record(time.time(), reading.devices)
+        self._caretaker.observe(
+            self.accounts.update(reading), {device.id: device for device in reading.devices}
+        )
         self._snapshot = None
-        if self._watcher:
-            self._publish()
-        else:
-            self._log.notices(self._notices())
-            self._account()
+        self._publish()
 
     def _publish(self) -> None:
         self._publishing = None
@@ -107,22 +142,12 @@ class Monitor:
         else:
             self._log.notices(self._notices())
 
-    def _account(self) -> Attribution:
-        launches = self.launcher.launches.values()
-        attribution = Attribution(self.sampler.reading, launches)
-        for launch in launches:
-            if (used := attribution.usage(launch).memory_used) is not None:
-                launch.memory_peak = max(used, launch.memory_peak or 0)
-        return attribution
-
     def _build(self) -> Json:
         manager = self._kernel_manager
         names = {id_: str(manager.get_kernel(id_).kernel_name) for id_ in manager.list_kernel_ids()}
         notices = self._notices()
         self._log.notices(notices)
-        self._snapshot = build_snapshot(
-            self.sampler.reading, self.settings.policy, self.launcher, self._account(), names, notices
-        )
+        self._snapshot = self._builder.build(self.sampler.reading, names, notices)
         return self._snapshot
 
     def _notices(self) -> list[Message]:
@@ -131,37 +156,7 @@ class Monitor:
             "hook": [self.hook_problem],
             "setting": [*self.settings.problems, *problems_on(reading, self.settings.policy)],
             "store": self.notebooks.problems,
+            "claims": [self.board.claims.problem],
             "machine": [reading.allocation.caveat if reading.allocation else None],
         }
         return [Message(code, text) for code, group in texts.items() for text in group if text]
-
-
-class _ChangeLog:
-    """One line for each change of state, however many samples it lasts."""
-
-    def __init__(self, log: logging.Logger) -> None:
-        self._log = log
-        self._troubles: list[str] = []
-        self._notices: set[Message] = set()
-
-    def reading(self, reading: Reading) -> None:
-        status = reading.status
-        ill = [
-            f"{device.title} is {device.health}. {device.reason}"
-            for device in reading.devices
-            if device.health != "ok"
-        ]
-        troubles = [status.message] if status.message else ill
-        for trouble in troubles:
-            if trouble not in self._troubles:
-                self._log.log(logging.INFO if status.state == "no_gpu" else logging.WARNING, "%s", trouble)
-        if self._troubles and not troubles:
-            self._log.info("Every GPU can be read again.")
-        self._troubles = troubles
-
-    def notices(self, notices: list[Message]) -> None:
-        for notice in notices:
-            if notice not in self._notices:
-                self._log.warning("%s", notice.message)
-        # Whether a setting is wrong cannot be told without a reading, and that is no change.
-        self._notices = {*notices, *(old for old in self._notices if old.code != "store")}

@@ -1,19 +1,29 @@
-"""Each notebook's and console's choice, for the event loop: the disk is touched on a thread."""
+"""What is known of each notebook and console, for the event loop: the disk is touched on a thread."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..placement.choice import Choice, parse_choice
 from ..placement.errors import Invalid
-from ..placement.place import Request
-from ..placement.store import Records, Store, StoreError, moved, with_field, without
+from ..placement.metadata import Declared, declared_by
+from ..placement.place import Request, request_for
+from ..placement.policy import Policy
+from ..placement.store import Records, Store, StoreError, is_within, moved, with_field, without
 from .sessions import Session
 
 _READ_TIMEOUT, _WRITE_TIMEOUT = 5.0, 20.0
+_MONTH = 30 * 86400  # after which a peak gives way to a lower one, and a note of a release goes
+
+_NOTHING = Declared()
+_SHAPES: dict[str, dict[str, type]] = {
+    "peak": {"time": int, "bytes": int},
+    "released": {"time": int, "message": str},
+}
 
 _Task = Literal["read", "write", "parse"]
 
@@ -26,13 +36,15 @@ def subject_of(session: Session | None) -> Subject | None:
 
 
 class Notebooks:
-    def __init__(self, store: Store, root: str, default: Choice, on_change: Callable[[], None]) -> None:
+    def __init__(self, store: Store, root: str, policy: Policy, on_change: Callable[[], None]) -> None:
         self.revision = 0
-        self._store, self._default, self._on_change = store, default, on_change
+        self.released: list[dict[str, Any]] = []  # notes on kernels that were shut down for idling
+        self._store, self._policy, self._on_change = store, policy, on_change
         self._root = Path(root).resolve().as_posix().rstrip("/")
         self._records: Records = {}
         self._parsed: dict[str, Choice | None] = {}
         self._consoles: dict[str, Choice] = {}
+        self._declared: dict[str, Declared] = {}
         self._troubles: dict[_Task, str] = {}
         self._loading: asyncio.Future[Records] | None = None
         # One thread, so that a read comes after the writes that were asked for before it.
@@ -44,13 +56,49 @@ class Notebooks:
         damage = aside and f"The file of choices was damaged, and is kept as {aside}. Pick your GPUs again."
         return [problem for problem in (*self._troubles.values(), damage) if problem]
 
-    def request(self, subject: Subject | None) -> Request:
-        """What applies, as of the last look at the disk."""
+    def chosen(self, subject: Subject | None) -> Choice | None:
         if isinstance(subject, Session):
-            choice = self._consoles.get(subject.id)
-        else:
-            choice = self._stored_choice(self._key(subject)) if subject else None
-        return Request(choice, "user") if choice else Request(self._default, "default")
+            return self._consoles.get(subject.id)
+        return self._stored_choice(self._key(subject)) if subject else None
+
+    def request(self, subject: Subject | None, choice: Choice | None = None) -> Request:
+        """What applies as of the last look at the disk, or would under `choice`."""
+        return request_for(choice or self.chosen(subject), self.declared(subject), self._policy)
+
+    def declared(self, subject: Subject | None) -> Declared:
+        return self._declared.get(subject, _NOTHING) if isinstance(subject, str) else _NOTHING
+
+    async def look_up(self, subject: Subject | None) -> None:
+        if isinstance(subject, str):
+            await asyncio.gather(self.reload(), self.read_needs(subject))
+
+    async def read_needs(self, path: str) -> None:
+        if not path.lower().endswith(".ipynb"):
+            return
+        with suppress(asyncio.TimeoutError):
+            declared = await asyncio.wait_for(asyncio.to_thread(declared_by, self._key(path)), _READ_TIMEOUT)
+            if declared != self.declared(path):
+                self._declared[path] = declared
+                self._changed()
+
+    def peak(self, subject: Subject | None) -> int:
+        """The most that the notebook has held on one device, in bytes, or 0."""
+        return self._stamped(subject, "peak").get("bytes", 0) if isinstance(subject, str) else 0
+
+    def remember_peak(self, subject: Subject | None, size: int) -> None:
+        if not isinstance(subject, str) or not size:
+            return
+        age = time.time() - self._stamped(subject, "peak").get("time", 0)
+        if size > self.peak(subject) * 1.01 or age > _MONTH:
+            key, peak = self._key(subject), {"bytes": size, "time": round(time.time())}
+            self._update(lambda records: with_field(records, key, "peak", peak), None)
+
+    def note_release(self, path: str, message: str) -> None:
+        key, note = self._key(path), {"message": message, "time": round(time.time())}
+        self._update(lambda records: with_field(records, key, "released", note), message)
+
+    async def dismiss_release(self, path: str) -> None:
+        await self._update(lambda records: with_field(records, self._key(path), "released", None), None)
 
     async def reload(self) -> None:
         """Look at the disk, where another server may have written. Trouble goes into `problems`."""
@@ -85,11 +133,14 @@ class Notebooks:
 
     def follow_rename(self, source: str, target: str) -> None:
         keys = self._key(source), self._key(target)
+        for path in [path for path in self._declared if is_within(path, source)]:
+            self._declared[target + path[len(source) :]] = self._declared.pop(path)
         self._update(
             lambda records: moved(records, *keys), f"The choice did not follow {source} to {target}."
         )
 
     def forget(self, path: str) -> None:
+        self._declared = {kept: needs for kept, needs in self._declared.items() if not is_within(kept, path)}
         self._update(lambda records: without(records, self._key(path)), f"The choice for {path} remains.")
 
     def close(self) -> None:
@@ -97,6 +148,19 @@ class Notebooks:
 
     def _key(self, path: str) -> str:
         return f"{self._root}/{path}"
+
+    def _stamped(self, path: str, field: str) -> dict[str, Any]:
+        """A field of a record that has a time and one value, or nothing if it is not well formed."""
+        stored = self._records.get(self._key(path), {}).get(field)
+        shape = {name: type(value) for name, value in stored.items()} if isinstance(stored, dict) else {}
+        return stored if isinstance(stored, dict) and _SHAPES[field].items() <= shape.items() else {}
+
+    def _list_released(self) -> list[dict[str, Any]]:
+        keys = [key for key, record in self._records.items() if "released" in record]
+        paths = [key[len(self._root) + 1 :] for key in keys if is_within(key, self._root)]
+        notes = [(path, self._stamped(path, "released")) for path in paths]
+        recent = [(path, note) for path, note in notes if note and time.time() - note["time"] < _MONTH]
+        return [{"path": path, "time": note["time"], "message": note["message"]} for path, note in recent]
 
     def _stored_choice(self, key: str) -> Choice | None:
         stored = self._records.get(key, {}).get("choice")
@@ -124,6 +188,7 @@ class Notebooks:
             self._report(task, f"{failure} {error}" if error and failure else None)
             if not error and (records := future.result()) is not self._records:
                 self._records, self._parsed = records, {}
+                self.released = self._list_released()
                 self._report("parse", None)
                 self._changed()
 

@@ -34,12 +34,11 @@ class Session:
 class Sessions:
     def __init__(self) -> None:
         self._by_id: dict[str, Session] = {}
-
-    def __contains__(self, session_id: str) -> bool:
-        return session_id in self._by_id
+        self._oldest: dict[str | None, Session] | None = None  # by kernel; None when out of date
 
     def save(self, session: Session) -> None:
         self._by_id[session.id] = session
+        self._oldest = None
 
     def update(self, session_id: str, changes: dict[str, object]) -> None:
         if known := self._by_id.get(session_id):
@@ -57,21 +56,18 @@ class Sessions:
         ended = [session for session in self._by_id.values() if session.kernel_id == kernel_id]
         for session in ended:
             del self._by_id[session.id]
+        self._oldest = None
         return ended
 
     def console_at(self, path: str) -> Session | None:
         return next((s for s in self._by_id.values() if s.is_console and s.path == path), None)
 
-    def by_kernel(self) -> dict[str | None, Session]:
-        """Each kernel's oldest session."""
-        return {session.kernel_id: session for session in reversed(self._by_id.values())}
-
-    def owner(
-        self, kernel_id: str, starter: Session | None, by_kernel: dict[str | None, Session]
-    ) -> Session | None:
+    def owner(self, kernel_id: str, starter: Session | None) -> Session | None:
         """The session that started a kernel, for as long as it keeps it; then the oldest that shares it."""
         current = self._by_id.get(starter.id) if starter else None
         if current and current.kernel_id == kernel_id:
             return current
+        if self._oldest is None:
+            self._oldest = {session.kernel_id: session for session in reversed(self._by_id.values())}
         # Jupyter saves a session only after its kernel has started.
-        return by_kernel.get(kernel_id) or (None if current else starter)
+        return self._oldest.get(kernel_id) or (None if current else starter)

@@ -5,11 +5,15 @@ from typing import Any, Literal
 
 from .errors import Invalid, quoted
 from .names import parse_names
+from .needs import Needs, parse_needs
 
-Mode = Literal["devices", "cpu", "all"]
-Source = Literal["user", "default"]
+Mode = Literal["devices", "auto", "cpu", "all"]
+Source = Literal["user", "notebook", "default"]
 
-_MODES: tuple[Mode, ...] = ("devices", "cpu", "all")
+_MODES: tuple[Mode, ...] = ("devices", "auto", "cpu", "all")
+_FIELDS = ("mode", "devices", "needs", "reserve")
+# What GET adds is let through, so that its answer can be PUT back.
+_IGNORED = ("source", "notebook_needs", "needs_problem", "peak_memory")
 _EXAMPLE = '{"mode": "devices", "devices": [0]}'
 
 
@@ -17,29 +21,37 @@ _EXAMPLE = '{"mode": "devices", "devices": [0]}'
 class Choice:
     mode: Mode
     devices: tuple[str, ...] = ()  # names, in order; UUIDs once stored
+    needs: Needs | None = None
+    reserve: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {"mode": self.mode} | ({"devices": list(self.devices)} if self.mode == "devices" else {})
+        values = self.mode, list(self.devices), self.needs and self.needs.to_json(), self.reserve
+        return {name: value for name, value in zip(_FIELDS, values, strict=True) if value}
 
 
-ALL, CPU = Choice("all"), Choice("cpu")
+ALL, AUTO, CPU = Choice("all"), Choice("auto"), Choice("cpu")
 
 
 def parse_choice(body: object) -> Choice:
     if not isinstance(body, dict):
         raise Invalid(f"A choice is a JSON object, such as {_EXAMPLE}.")
-    # `source` is let through so that what GET returned can be PUT back.
-    if unknown := body.keys() - {"mode", "devices", "source"}:
-        raise Invalid(f"A choice has no field {quoted(min(unknown))}. Its fields are mode and devices.")
+    if unknown := body.keys() - {*_FIELDS, *_IGNORED}:
+        raise Invalid(f"A choice has no field {quoted(min(unknown))}. Its fields are {', '.join(_FIELDS)}.")
     given = body.get("mode")
     mode = next((mode for mode in _MODES if isinstance(given, str) and given.strip().lower() == mode), None)
     if mode is None:
         raise Invalid(f"A choice's mode is one of {', '.join(_MODES)}, not {quoted(given)}.")
     names = () if body.get("devices") is None else parse_names(body["devices"])
     if mode == "devices" and not names:
-        raise Invalid(
-            f'Mode "devices" needs at least one device, as in {_EXAMPLE}. For none, use mode "cpu".'
-        )
+        raise Invalid(f'Mode "devices" needs at least one device, as in {_EXAMPLE}. For none, use "cpu".')
     if mode != "devices" and names:
         raise Invalid(f'Mode "{mode}" takes no devices. Leave them out, or use mode "devices".')
-    return Choice(mode, names)
+    needs = None if body.get("needs") is None else parse_needs(body["needs"])
+    if needs and mode != "auto":
+        raise Invalid(f'Mode "{mode}" takes no needs. Leave them out, or use mode "auto".')
+    reserve = False if body.get("reserve") is None else body["reserve"]
+    if not isinstance(reserve, bool):
+        raise Invalid(f"reserve is true or false, not {quoted(reserve)}.")
+    if reserve and mode not in ("devices", "auto"):
+        raise Invalid(f'Mode "{mode}" cannot reserve. Name the devices, or use mode "auto".')
+    return Choice(mode, names, needs, reserve)

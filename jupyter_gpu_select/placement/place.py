@@ -1,15 +1,20 @@
 """From a choice to the devices of one launch. Everything here is pure."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..devices.model import Device, Reading
-from .choice import Choice, Source
+from . import automatic
+from .choice import AUTO, Choice, Source
 from .errors import Forbidden, Invalid, Refusal, Unavailable
+from .metadata import Declared
 from .names import matching, resolve
+from .needs import Needs
+from .occupancy import Occupancy
 from .policy import Policy, obstacles
 
 _PICK_ANOTHER = "Pick another in the GPUs sidebar."
+_WHOSE = {"user": "Its choice", "notebook": "The notebook's needs", "default": "The server's default"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Placement:
     devices: tuple[Device, ...] | None  # in order; empty for no GPU, None for unpinned
     reason: str | None = None
     warning: Message | None = None
+    reserved: bool = False
 
     @property
     def ids(self) -> list[str] | None:
@@ -35,52 +41,70 @@ class Request:
     source: Source = "user"
     # The devices of the same kernel's last launch; None if the kernel is new.
     previous: tuple[str, ...] | None = None
+    holds: bool = False  # it has those reserved already
+    needs_problem: str | None = None  # why the notebook's own needs were passed over
 
 
-@dataclass(frozen=True)
-class Occupancy:
-    """What is placed already, whether or not it holds memory yet."""
-
-    kernels: Mapping[str, int] = field(default_factory=dict)  # by device id
+def request_for(chosen: Choice | None, declared: Declared, policy: Policy) -> Request:
+    """The first that exists: the user's choice, the notebook's needs, the default."""
+    if chosen:
+        borrows = chosen.mode == "auto" and chosen.needs is None and declared.needs and declared.needs.count
+        problem = declared.problem if chosen.mode == "auto" and chosen.needs is None else None
+        return Request(replace(chosen, needs=declared.needs) if borrows else chosen, needs_problem=problem)
+    if declared.needs:
+        return Request(replace(AUTO, needs=declared.needs), "notebook")
+    return Request(policy.default, "default", needs_problem=declared.problem)
 
 
 def needs_reading(choice: Choice, policy: Policy) -> bool:
+    if choice.mode == "auto":
+        return (choice.needs or Needs()).count > 0
     return choice.mode == "devices" or (choice.mode == "all" and policy.restricts)
 
 
 def place(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
     """Raises Refusal only for a new kernel whose user made the choice. Any other starts with no GPU."""
     try:
-        return _place(request, reading, policy, occupancy)
+        return place_strictly(request, reading, policy, occupancy)
     except Refusal as refusal:
         if request.source == "user" and request.previous is None:
             raise
-        whose = "Its choice" if request.source == "user" else "The server's default"
-        message = f"This kernel has no GPU. {whose} cannot be met: {refusal}"
+        message = f"This kernel has no GPU. {_WHOSE[request.source]} cannot be met: {refusal}"
         return Placement((), warning=Message("device_unavailable", message))
 
 
-def accept(choice: Choice, reading: Reading, policy: Policy) -> Choice:
-    """A new choice as it is to be stored, with UUIDs for names. Raises Refusal if it cannot be met."""
-    if choice.mode == "devices":
-        return Choice("devices", tuple(device.id for device in _named(choice.devices, reading, policy)))
-    if choice.mode == "all":
-        _all("user", reading, policy)
-    return choice
-
-
-def _place(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
+def place_strictly(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
+    """Raises Refusal whenever the request cannot be met."""
     choice = request.choice
     if request.source == "default" and policy.broken_default:
         raise Invalid("The setting default_device is wrong. Pick a device in the GPUs sidebar.")
     if choice.mode == "cpu":
         return Placement(())
     if choice.mode == "all":
-        return _all(request.source, reading, policy)
+        return _all(request.source, reading, policy, occupancy)
+    if choice.mode == "auto":
+        return _automatic(request, choice.needs or Needs(), reading, policy, occupancy)
     elsewhere = any(not matching(name, reading.devices) for name in choice.devices)
     if request.source == "user" and elsewhere and (reading.healthy or reading.status.state == "no_gpu"):
         return _moved(request, reading, policy, occupancy)
-    return Placement(_named(choice.devices, reading, policy))
+    return Placement(_named(request, reading, policy, occupancy), reserved=choice.reserve)
+
+
+def accept(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Choice:
+    """A new choice as it is to be stored, with UUIDs for names. Raises Refusal if it cannot be met."""
+    choice = request.choice
+    if choice.mode == "devices":
+        return replace(choice, devices=tuple(d.id for d in _named(request, reading, policy, occupancy)))
+    if choice.mode == "all":
+        _all("user", reading, policy, Occupancy())
+    if choice.needs:  # whether they fit is for the launch to say
+        _check_count(choice.needs.count, policy)
+    return choice
+
+
+def on_offer(reading: Reading, policy: Policy, occupancy: Occupancy) -> list[Device]:
+    blocked = obstacles(reading, policy, occupancy)
+    return [device for device in reading.devices if device.id not in blocked]
 
 
 def _require_driver(reading: Reading) -> None:
@@ -91,9 +115,20 @@ def _require_driver(reading: Reading) -> None:
         raise Unavailable(f"{status.message} Meanwhile, CPU only works.")
 
 
-def _named(names: Sequence[str], reading: Reading, policy: Policy) -> tuple[Device, ...]:
+def _check_count(count: int, policy: Policy) -> None:
+    if policy.max_devices is not None and count > policy.max_devices:
+        limit = f"a kernel may have at most {policy.max_devices} here (max_devices_per_kernel)"
+        raise Forbidden(f"{count} GPUs are too many: {limit}. Ask for fewer.")
+
+
+def _reservable(device: Device, request: Request, occupancy: Occupancy) -> bool:
+    """Someone who strays onto a reserved card does not cost its holder the reservation."""
+    return not occupancy.load(device) or (request.holds and device.id in (request.previous or ()))
+
+
+def _named(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> tuple[Device, ...]:
     _require_driver(reading)
-    blocked = obstacles(reading, policy)
+    names, blocked = request.choice.devices, obstacles(reading, policy, occupancy)
     devices: list[Device] = []
     for name in names:
         device = _resolve(name, reading)
@@ -103,9 +138,12 @@ def _named(names: Sequence[str], reading: Reading, policy: Policy) -> tuple[Devi
             raise obstacle.kind(f"{device.title} cannot be used. {obstacle.reason} {_PICK_ANOTHER}")
         if device.alone and len(names) > 1:
             raise Invalid(f"{device.title} cannot be combined with other devices. Pick it alone.")
+        if request.choice.reserve and not _reservable(device, request, occupancy):
+            users = ", ".join(list(dict.fromkeys(occupancy.users(device)))[:5]) or "someone"
+            advice = "Pick an idle GPU, or share this one."
+            raise Unavailable(f"{device.title} cannot be reserved: it is in use by {users}. {advice}")
         devices.append(device)
-    if policy.max_devices is not None and len(devices) > policy.max_devices:
-        raise _too_many(len(devices), policy.max_devices)
+    _check_count(len(devices), policy)
     return tuple(devices)
 
 
@@ -118,50 +156,58 @@ def _resolve(name: str, reading: Reading) -> Device:
     return resolve(name, reading.devices)
 
 
-def _too_many(count: int, limit: int) -> Forbidden:
-    return Forbidden(
-        f"{count} GPUs are too many: a kernel may have at most {limit} here (max_devices_per_kernel). "
-        "Pick fewer."
-    )
-
-
-def _on_offer(reading: Reading, policy: Policy) -> list[Device]:
-    blocked = obstacles(reading, policy)
-    return [device for device in reading.devices if device.id not in blocked]
-
-
 def _together(devices: Sequence[Device]) -> list[Device]:
     """The most of these that one kernel can have."""
     return [device for device in devices if not device.alone] or list(devices[:1])
 
 
-def _all(source: Source, reading: Reading, policy: Policy) -> Placement:
+def _nothing_on_offer(reading: Reading, policy: Policy, occupancy: Occupancy) -> Unavailable:
+    blocked = obstacles(reading, policy, occupancy)
+    first = min(reading.devices, key=lambda device: blocked[device.id].kind is Forbidden)
+    return Unavailable(f"No GPU is on offer. {first.title}: {blocked[first.id].reason}")
+
+
+def _all(source: Source, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
     if not policy.restricts:
         return Placement(None)
     if reading.status.state == "no_gpu":
         return Placement(())
     _require_driver(reading)
-    devices = _together(_on_offer(reading, policy))
+    devices = _together(on_offer(reading, policy, occupancy))
     if not devices:
-        raise Unavailable("No GPU is both allowed and usable. The GPUs sidebar gives the reason for each.")
+        raise _nothing_on_offer(reading, policy, occupancy)
     limit = policy.max_devices
-    if limit is None or len(devices) <= limit:
+    if source == "user" or limit is None or len(devices) <= limit:
+        _check_count(len(devices), policy)
         return Placement(tuple(devices), "Every GPU that this server allows.")
-    if source == "user":
-        raise _too_many(len(devices), limit)
     return Placement(tuple(devices[:limit]), f"A kernel may have at most {limit} here.")
 
 
-def _moved(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
-    def rank(device: Device) -> tuple[bool, int, int]:
-        free = (device.memory_total or 0) - (device.memory_used or 0)
-        return device.id not in (request.previous or ()), occupancy.kernels.get(device.id, 0), -free
+def _automatic(
+    request: Request, needs: Needs, reading: Reading, policy: Policy, occupancy: Occupancy
+) -> Placement:
+    if needs.count == 0:
+        return Placement((), "It needs no GPU.")
+    _check_count(needs.count, policy)
+    _require_driver(reading)
+    offer, reserve = on_offer(reading, policy, occupancy), request.choice.reserve
+    if not offer:
+        raise _nothing_on_offer(reading, policy, occupancy)
+    if reserve and not (offer := [device for device in offer if _reservable(device, request, occupancy)]):
+        raise Unavailable("No GPU can be reserved, because each is in use. Wait for one, or share one.")
+    devices = automatic.choose(offer, needs, occupancy, request.previous or ())
+    if devices is None:
+        way_out = "Lower the needs, wait for a GPU to come free, or pick one yourself."
+        raise Unavailable(f"{automatic.explain_failure(offer, needs, occupancy)} {way_out}")
+    return Placement(devices, automatic.explain(devices, occupancy), reserved=reserve)
 
-    count = min(len(request.choice.devices), policy.max_devices or len(request.choice.devices))
-    offer = sorted(_on_offer(reading, policy), key=rank)
-    devices = tuple((offer if count == 1 else _together(offer))[:count])
-    instead = ", ".join(device.title for device in devices) or "no GPU"
+
+def _moved(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> Placement:
+    there = len(_together(on_offer(reading, policy, occupancy)))
+    count = min(len(request.choice.devices), there, policy.max_devices or there)
+    placement = _automatic(request, Needs(count), reading, policy, occupancy) if count else Placement(())
+    instead = ", ".join(device.title for device in placement.devices or ()) or "no GPU"
     message = (
         f"The chosen GPU is not on this machine, so this kernel has {instead}. Pick again to keep a card."
     )
-    return Placement(devices, warning=Message("moved", message))
+    return replace(placement, warning=Message("moved", message))

@@ -7,6 +7,7 @@ from ..devices.model import Device, Reading
 from .choice import ALL, Choice
 from .errors import Forbidden, Refusal, Unavailable
 from .names import matching
+from .occupancy import Occupancy
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Obstacle:
     kind: type[Refusal]
 
 
-def obstacles(reading: Reading, policy: Policy) -> dict[str, Obstacle]:
+def obstacles(reading: Reading, policy: Policy, occupancy: Occupancy) -> dict[str, Obstacle]:
     """By id, what stands in the way of each device that cannot be picked."""
     allowed = None
     if policy.allowed is not None:
@@ -51,6 +52,8 @@ def obstacles(reading: Reading, policy: Policy) -> dict[str, Obstacle]:
             )
         if allowed is not None and device.id not in allowed and device.parent not in allowed:
             return Obstacle("It is not allowed on this server (allowed_devices).", Forbidden)
+        if reservation := occupancy.reservation(device):
+            return Obstacle(f"It is reserved by {reservation.holder}.", Unavailable)
         return None
 
     return {device.id: found for device in reading.devices if (found := obstacle(device))}

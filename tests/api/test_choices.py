@@ -23,7 +23,7 @@ def devices(*names):
         (devices(*range(257)), "at most 256"),
         ({"mode": "cpu", "devices": [1]}, "takes no devices"),
         ({"mode": "devices", "device": [1]}, "no field 'device'"),
-        ({"mode": "gpu"}, "one of devices, cpu, all"),
+        ({"mode": "gpu"}, "one of devices, auto, cpu, all"),
         ({}, "mode"),
         ([1], "JSON object"),
     ],

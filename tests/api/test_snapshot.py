@@ -50,7 +50,7 @@ def test_the_stream_sends_the_snapshot_and_then_what_changed(serve, driver):
     driver.gpus[2].utilization = 55
     while "devices" not in (patch := viewer.receive()):
         assert list(patch) == ["time"]
-    assert patch == {"time": patch["time"], "devices": {"utilization": {"2": 55}}}
+    assert patch | {"time": 0} == {"time": 0, "devices": {"utilization": {"2": 55}}}
 
     pick(server, "a.ipynb", 2)
     kernel = server.open("a.ipynb")

@@ -88,9 +88,10 @@ def test_mig(server, driver):
     becomes(lambda: kernel.entry()["memory_used"], 3 * GIB)
     assert [len(processes) for processes in column(server.snapshot(), "processes")[1:4]] == [0, 0, 1]
 
+    gone = small.uuid
     (only,) = driver.gpus[1].split([("7g.40gb", 40 * GIB)])
     becomes(lambda: column(server.snapshot(), "id")[2:4], [only.uuid, driver.gpus[2].uuid])
-    assert small.uuid not in column(server.snapshot(), "id")
+    assert gone not in column(server.snapshot(), "id")
     assert whole.entry()["restart_needed"] is False
     whole.restart()
     assert whole.env()["CUDA_VISIBLE_DEVICES"] == driver.gpus[2].uuid

@@ -202,6 +202,16 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t handle, nvmlClockType_t type
     return figure(type == NVML_CLOCK_MEM ? t.card->memory_clock : t.card->sm_clock, out);
 }
 
+/* Cards of one NVLink generation share a switch. Like a card with one bridge of three, link 0 is down. */
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t handle, unsigned link, nvmlPciInfo_t *out) {
+    WHOLE_GPU(out);
+    NEED(t.card->nvlink && !split(t), NOT_SUPPORTED);
+    NEED(link < 12, INVALID_ARGUMENT);
+    NEED(link >= 4, NOT_SUPPORTED);
+    *out = (nvmlPciInfo_t){.domain = 1, .bus = t.card->nvlink};
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t handle, nvmlDevice_t other, nvmlGpuP2PCapsIndex_t kind, nvmlGpuP2PStatus_t *out) {
     WHOLE_GPU(out);
     int peer = (int)((intptr_t)other >> 8) - 1;

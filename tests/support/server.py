@@ -96,6 +96,8 @@ class Server:
             *(f"--IdentityProvider.token={self.token}", f"--ServerApp.base_url={self.base_url}"),
             *(f"--ServerApp.root_dir={self.root}", *APPS[self.app], *self.args),
         ]
+        if not any("claims_dir" in arg for arg in self.args):  # keep out of the machine's own folder
+            command.append(f"--GPUSelect.claims_dir={self.folder.parent / 'claims'}")
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 command,

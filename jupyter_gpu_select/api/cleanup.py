@@ -1,0 +1,33 @@
+"""DELETE leftovers/{pid} and DELETE released/{path}."""
+
+import asyncio
+
+from jupyter_server.auth.decorator import authorized
+from tornado import web
+
+from ..kernels.leftovers import end_process
+from ..placement.errors import quoted
+from .base import Handler, Rejected
+
+
+class LeftoverHandler(Handler):
+    @web.authenticated
+    @authorized("execute")  # type: ignore[untyped-decorator]
+    async def delete(self, pid: str) -> None:
+        await self.monitor.snapshot()
+        leftovers = {str(number): found for number, found in self.monitor.accounts.leftovers.by_pid.items()}
+        if pid not in leftovers:
+            rule = (
+                "Only a GPU process that is proven to come from one of your ended kernels can be ended here."
+            )
+            raise Rejected(404, f"PID {quoted(pid)} is no leftover. {rule}")
+        await asyncio.to_thread(end_process, leftovers[pid])
+        self.reply_done()
+
+
+class ReleasedHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def delete(self, path: str) -> None:
+        await self.monitor.notebooks.dismiss_release(self.notebook_path(path))
+        self.reply_done()

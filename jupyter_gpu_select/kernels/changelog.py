@@ -1,0 +1,37 @@
+"""The server's log of trouble."""
+
+import logging
+
+from ..devices.model import Reading
+from ..placement.place import Message
+
+
+class ChangeLog:
+    """One line for each change of state, however many samples it lasts."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        self._troubles: list[str] = []
+        self._notices: set[Message] = set()
+
+    def reading(self, reading: Reading) -> None:
+        status = reading.status
+        ill = [
+            f"{device.title} is {device.health}. {device.reason}"
+            for device in reading.devices
+            if device.health != "ok"
+        ]
+        troubles = [status.message] if status.message else ill
+        for trouble in troubles:
+            if trouble not in self._troubles:
+                self._log.log(logging.INFO if status.state == "no_gpu" else logging.WARNING, "%s", trouble)
+        if self._troubles and not troubles:
+            self._log.info("Every GPU can be read again.")
+        self._troubles = troubles
+
+    def notices(self, notices: list[Message]) -> None:
+        for notice in notices:
+            if notice not in self._notices:
+                self._log.warning("%s", notice.message)
+        # Whether a setting is wrong cannot be told without a reading, and that is no change.
+        self._notices = {*notices, *(old for old in self._notices if old.code in ("setting", "machine"))}

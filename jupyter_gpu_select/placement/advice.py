@@ -1,0 +1,43 @@
+"""The devices ranked for some needs, with reasons. Pure, and in step with place()."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..devices.model import Device, Reading
+from . import automatic
+from .choice import AUTO
+from .errors import Refusal
+from .needs import Needs
+from .occupancy import Occupancy
+from .place import Request, place_strictly
+from .policy import Policy, obstacles
+
+
+def advise(needs: Needs, reading: Reading, policy: Policy, occupancy: Occupancy) -> dict[str, Any]:
+    try:
+        placement = place_strictly(Request(replace(AUTO, needs=needs)), reading, policy, occupancy)
+        best, message = placement.ids, placement.reason
+    except Refusal as refusal:
+        best, message = None, str(refusal)
+    blocked = obstacles(reading, policy, occupancy)
+
+    def row(device: Device) -> dict[str, Any]:
+        against = [f"It {lack}." for lack in automatic.shortfalls(device, needs, occupancy)]
+        if device.id in blocked:
+            against = [blocked[device.id].reason]
+        reasons = against or [f"It is {automatic.condition(device, occupancy)}."]
+        return {"id": device.id, "fits": not against, "reasons": reasons}
+
+    rows = {device.id: row(device) for device in reading.devices}
+
+    def order(device: Device) -> tuple[object, ...]:
+        if rows[device.id]["fits"]:
+            return 0, device.id not in (best or ()), automatic.rank(device, needs, occupancy)
+        return 1, device.id in blocked, (-(occupancy.free(device) or 0),)
+
+    return {
+        "devices": [rows[device.id] for device in sorted(reading.devices, key=order)],
+        "needs": needs.to_json(),
+        "best": best,
+        "message": message,
+    }

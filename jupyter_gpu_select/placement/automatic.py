@@ -1,0 +1,103 @@
+"""Which devices fit some needs, and which of those are best. Everything here is pure."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from ..devices.model import Device
+from .needs import Needs, format_capability, format_size, parse_capability
+from .occupancy import Occupancy
+
+# Drivers keep a little back: a card sold as 24 GB reports 23.99 GiB, and one sold as 16 GB 15.8 GB.
+_AS_SOLD = 1.02
+
+
+def shortfalls(device: Device, needs: Needs, occupancy: Occupancy) -> list[str]:
+    """What a device lacks, each as a phrase about it. Empty if it fits."""
+    found = []
+    if wanted := needs.min_memory:
+        total, free = device.memory_total, occupancy.free(device)
+        if total is None or free is None:
+            found.append("does not report its memory")
+        elif wanted > total * _AS_SOLD:
+            found.append(f"has {format_size(total)} in all, and {format_size(wanted)} is needed")
+        elif wanted > free and not occupancy.nearly_empty(device):
+            found.append(f"has {format_size(free)} free, and {format_size(wanted)} is needed")
+    if least := needs.min_compute_capability:
+        if device.compute_capability is None:
+            found.append("reports no compute capability")
+        elif parse_capability(device.compute_capability) < least:
+            has = device.compute_capability
+            found.append(f"has compute capability {has}, and {format_capability(least)} is needed")
+    if device.alone and needs.count > 1:
+        found.append("cannot be combined with other devices")
+    if device.exclusive and occupancy.load(device):
+        found.append("serves one process at a time, and is taken")
+    return found
+
+
+def rank(device: Device, needs: Needs, occupancy: Occupancy) -> tuple[float, ...]:
+    """Lower is better."""
+    load, free = occupancy.load(device), occupancy.free(device) or 0
+    if load:
+        return load, (device.utilization or 0) // 25, -free, device.index
+    # Only needs can tell that a small card will do, and leave the big ones for big jobs.
+    size = device.memory_total or 0
+    sized = needs.min_memory or needs.min_compute_capability
+    return 0, 0, size if sized else -round(free / 2**30), device.index
+
+
+def condition(device: Device, occupancy: Occupancy) -> str:
+    """Such as 'idle, 38 GiB free'."""
+    load, free = occupancy.load(device), occupancy.free(device)
+    use = "idle" if not load else f"shared with {load} other{'s' * (load > 1)}"
+    return use if free is None else f"{use}, {format_size(free)} free"
+
+
+def choose(
+    offer: Sequence[Device], needs: Needs, occupancy: Occupancy, previous: Sequence[str] = ()
+) -> tuple[Device, ...] | None:
+    """The best `needs.count` of `offer`, or None if too few fit. `previous` is kept while it fits."""
+    fitting = {device.id: device for device in offer if not shortfalls(device, needs, occupancy)}
+    if len(fitting) < needs.count:
+        return None
+    if len(previous) == needs.count and all(device_id in fitting for device_id in previous):
+        return tuple(fitting[device_id] for device_id in previous)
+    ranks = {device.id: rank(device, needs, occupancy) for device in fitting.values()}
+    ranked = sorted(fitting.values(), key=lambda device: ranks[device.id])
+    if needs.count == 1:
+        return (ranked[0],)
+
+    def merit(group: Sequence[Device]) -> tuple[object, ...]:
+        links = sum(a.linked_to(b) for a, b in combinations(group, 2))
+        order = [ranks[device.id] for device in group]
+        return sum(each[0] for each in order), len({device.name for device in group}), -links, order
+
+    groups = {tuple(d.id for d in pool[: needs.count]): pool[: needs.count] for pool in _pools(ranked)}
+    return tuple(min((group for group in groups.values() if len(group) == needs.count), key=merit))
+
+
+def _pools(ranked: list[Device]) -> Iterator[list[Device]]:
+    """All of them, each model, and each set of linked cards: far fewer than every combination."""
+    yield ranked
+    for name in dict.fromkeys(device.name for device in ranked):
+        yield [device for device in ranked if device.name == name]
+    for seed in {device.links: device for device in ranked if device.links}.values():
+        yield [device for device in ranked if device is seed or device.linked_to(seed)]
+
+
+def explain(devices: Sequence[Device], occupancy: Occupancy) -> str:
+    return "; ".join(f"GPU {device.label}: {condition(device, occupancy)}" for device in devices)
+
+
+def explain_failure(offer: Sequence[Device], needs: Needs, occupancy: Occupancy) -> str:
+    """What is missing, and what comes closest."""
+    lacks = {device.id: shortfalls(device, needs, occupancy) for device in offer}
+    misfits = [device for device in offer if lacks[device.id]]
+    fit = len(offer) - len(misfits)
+    message = "No GPU fits."
+    if fit:
+        message = f"{needs.count} GPUs are needed, and only {fit} {'fits' if fit == 1 else 'fit'}."
+    if misfits:
+        closest = min(misfits, key=lambda d: (len(lacks[d.id]), -(occupancy.free(d) or 0)))
+        message += f" The closest is {closest.title}, which {'; and '.join(lacks[closest.id])}."
+    return message
