@@ -61,6 +61,7 @@ OUT_OF_MEMORY = [
     ("CudaAPIError: [2] Call to cuMemAlloc results in CUDA_ERROR_OUT_OF_MEMORY", None, None),
 ]
 INVALID_ORDINAL = [
+    (f"InvalidArgumentError: Could not satisfy device specification '{TASK}GPU:1'.", 1),
     ("RuntimeError: CUDA error: invalid device ordinal\nCUDA kernel errors might be", None),
     ("RuntimeError: HIP error: invalid device ordinal", None),
     ("AssertionError: Invalid device id", None),

@@ -3,6 +3,7 @@
 pytest tests/hardware     needs only pytest and nvidia-ml-py, in a checkout
 """
 
+import importlib.util
 import os
 import platform
 from pathlib import Path
@@ -12,16 +13,30 @@ import pytest
 from . import smi
 
 HERE = Path(__file__).parent
-NO_GPU = pytest.StashKey[bool]()
+LEFT_OUT = pytest.StashKey[str]()
 
 
 def pytest_collection_modifyitems(config, items):
     ours = [item for item in items if HERE in item.path.parents]
     # Not our own probe: if that were broken, it would excuse itself from being checked.
     if ours and not smi.uuids():
-        config.stash[NO_GPU] = True
-        config.hook.pytest_deselected(items=ours)
-        items[:] = [item for item in items if item not in ours]
+        leave_out(
+            config, items, ours, "The checks in tests/hardware were left out: nvidia-smi lists no GPU here."
+        )
+    elif (benches := [item for item in ours if item.path.name == "test_bench.py"]) and not has_framework():
+        leave_out(config, items, benches, "The bench was left out: it needs CuPy or a CUDA build of PyTorch.")
+
+
+def leave_out(config, items, unwanted, why):
+    config.stash[LEFT_OUT] = why
+    config.hook.pytest_deselected(items=unwanted)
+    items[:] = [item for item in items if item not in unwanted]
+
+
+def has_framework():
+    if importlib.util.find_spec("cupy"):
+        return True
+    return bool(importlib.util.find_spec("torch") and importlib.import_module("torch").version.cuda)
 
 
 @pytest.fixture
@@ -32,8 +47,8 @@ def note(request):
 
 def pytest_terminal_summary(terminalreporter, config):
     write = terminalreporter.write_line
-    if config.stash.get(NO_GPU, False):
-        write("The checks in tests/hardware were left out: nvidia-smi lists no GPU here.")
+    if why := config.stash.get(LEFT_OUT, None):
+        write(why)
     reports = [
         report
         for outcome in ("passed", "failed", "error")
@@ -48,7 +63,7 @@ def pytest_terminal_summary(terminalreporter, config):
     for name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY"):
         if name in os.environ:
             write(f"Inherited: {name}={os.environ[name]}")
-    for report in sorted(reports, key=lambda report: report.location[1] or 0):
+    for report in sorted(reports, key=lambda report: (report.location[0], report.location[1] or 0)):
         check = report.nodeid.rpartition("::test_")[2].replace("_", " ")
         write(f"{'ok    ' if report.passed else 'FAILED'} {check}")
         for key, line in report.user_properties:

@@ -52,6 +52,7 @@ def test_it_passes_on_a_mixed_machine_with_only_pytest_and_pynvml(tmp_path):
     result = run_suite(driver)
     assert result.returncode == pytest.ExitCode.OK, result.stdout
     assert len(checks(result, "ok")) == 6
+    assert "The bench was left out" in result.stdout
     assert "Evidence: a STAND-IN driver" in result.stdout
     assert "3072 of 24576 MiB; nvidia-smi has 3072 of 24576" in result.stdout
     assert "took 256 MiB, and was credited with 256 MiB" in result.stdout
@@ -71,5 +72,5 @@ def test_it_fails_on_wrong_memory_a_wrong_card_and_a_wrong_credit(tmp_path):
 def test_without_a_gpu_it_is_deselected(tmp_path):
     result = run_suite(Driver(tmp_path, []))
     assert result.returncode == pytest.ExitCode.NO_TESTS_COLLECTED, result.stdout
-    assert "6 deselected" in result.stdout
+    assert "8 deselected" in result.stdout
     assert "nvidia-smi lists no GPU" in result.stdout

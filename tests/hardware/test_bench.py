@@ -1,0 +1,78 @@
+"""The GPU half of the bench, and the check, with this Python's own PyTorch or CuPy."""
+
+import os
+import sys
+
+import pynvml
+import pytest
+
+from jupyter_gpu_select.devices.nvml import NvmlBackend
+from jupyter_gpu_select.frameworks.bench import Bench
+from jupyter_gpu_select.frameworks.check import check_frameworks
+from jupyter_gpu_select.frameworks.child import Interpreter
+from jupyter_gpu_select.frameworks.summary import summarise
+
+from .test_nvidia import environment, read
+
+
+@pytest.fixture(scope="module")
+def reading():
+    return read()
+
+
+@pytest.fixture(scope="module")
+def device(reading):
+    """The emptiest, to disturb others least."""
+    usable = [d for d in reading.devices if d.health == "ok" and not d.reason and reading.allocated(d)]
+    return min(usable, key=lambda d: d.memory_used or 0)
+
+
+@pytest.fixture(scope="module")
+def pinning(reading, device):
+    return NvmlBackend.pin([device], reading.devices, "auto", os.environ)
+
+
+@pytest.fixture
+def watts(device):
+    def read_power(_):
+        try:
+            return pynvml.nvmlDeviceGetPowerUsage(card) / 1000
+        except pynvml.NVMLError:
+            return None
+
+    pynvml.nvmlInit()
+    card = pynvml.nvmlDeviceGetHandleByIndex(device.index)
+    yield read_power
+    pynvml.nvmlShutdown()
+
+
+def test_a_framework_sees_the_pinned_device(reading, device, pinning, note):
+    rows = check_frameworks(Interpreter(sys.executable, environment(pinning)), reading, [device])[
+        "frameworks"
+    ]
+    for row in rows:
+        note(row["message"])
+    seeing = [row for row in rows if row["devices"]]
+    assert seeing
+    assert all(row["matches"] for row in seeing)
+
+
+def test_the_bench_gives_figures_that_the_card_could_reach(device, pinning, watts, note):
+    bench = Bench(sys.executable, os.environ, [(device.id, device.title, pinning)], watts)
+    results = bench.run(lambda *_: None)
+    assert results["message"] is None
+    _, gpu = summarise(results)
+    assert gpu["message"] is None
+    flops = {name: value for name, value in gpu["flops"].items() if value}
+    note(f"{device.title}, {gpu['framework']}: {gpu['speedup']:.1f} times the CPU, {gpu['watts']} W")
+    note(", ".join(f"{name} {value / 1e12:.1f} TFLOP/s" for name, value in flops.items()))
+    note(f"memory {gpu['bandwidth'] / 1e9:.0f} GB/s, from the host {gpu['transfer'] / 1e9:.1f} GB/s")
+
+    assert "fp16" in flops
+    if device.compute_capability:
+        assert ("tf32" in flops) == (float(device.compute_capability) >= 8)
+    # Without synchronising, or with TF32 left on, these would pass the ratings. A MIG instance has none.
+    for measured, rated in ((flops["fp32"], device.fp32_flops), (gpu["bandwidth"], device.memory_bandwidth)):
+        assert not rated or 0.02 * rated < measured < 1.1 * rated
+    assert 1e8 < gpu["transfer"] < 1e12
+    assert (gpu["flops_per_watt"] is None) == (not watts(device.id))
