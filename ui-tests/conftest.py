@@ -34,7 +34,8 @@ def start(browser, driver, tmp_path, request):
     errors = []
 
     def on_error(error):
-        if "jupyter-gpu-select" in (error.stack or ""):
+        # A restart cancels the debugger's requests, which it leaves unhandled with us on the stack.
+        if "jupyter-gpu-select" in (error.stack or "") and "Canceled future" not in error.message:
             errors.append(error.stack)
 
     with ExitStack() as stack:
