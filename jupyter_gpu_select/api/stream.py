@@ -1,13 +1,15 @@
 """WS stream: each snapshot is compared and serialised once, whatever the number of viewers."""
 
-import asyncio
 import json
+import struct
+from contextlib import suppress
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized, ws_authenticated
 from jupyter_server.base.handlers import JupyterHandler
 from jupyter_server.base.websocket import WebSocketMixin
-from tornado.websocket import WebSocketClosedError, WebSocketHandler
+from tornado.iostream import IOStream
+from tornado.websocket import WebSocketHandler
 
 from ..kernels.monitor import Monitor
 from ..kernels.snapshot import Json
@@ -20,7 +22,13 @@ _HEARTBEAT = 1.5  # seconds
 
 
 def _encode(message: Json) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode()
+    """A whole text frame (RFC 6455, 5.2). write_message would make one, and a task, for each viewer."""
+    data = json.dumps(message, separators=(",", ":")).encode()
+    if len(data) < 126:
+        return struct.pack("!BB", 0x81, len(data)) + data
+    if len(data) < 2**16:
+        return struct.pack("!BBH", 0x81, 126, len(data)) + data
+    return struct.pack("!BBQ", 0x81, 127, len(data)) + data
 
 
 class Audience:
@@ -67,7 +75,6 @@ class StreamHandler(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     def initialize(self, monitor: Monitor, audience: Audience) -> None:
         self._monitor, self._audience = monitor, audience
-        self._sending: asyncio.Future[None] | None = None
         self.seen: Json | None = None
 
     @property
@@ -77,7 +84,12 @@ class StreamHandler(WebSocketMixin, WebSocketHandler, JupyterHandler):
     @property
     def ready(self) -> bool:
         """False while the last message is stuck in the socket, so a stalled viewer holds only one."""
-        return self._sending is None or self._sending.done()
+        return (socket := self._socket) is not None and not socket.writing()
+
+    @property
+    def _socket(self) -> IOStream | None:
+        connection = self.ws_connection
+        return None if connection is None or connection.is_closing() else connection.stream
 
     @ws_authenticated
     @authorized
@@ -95,27 +107,26 @@ class StreamHandler(WebSocketMixin, WebSocketHandler, JupyterHandler):
         snapshot = await self._monitor.snapshot()
         self.send(_encode(snapshot), snapshot)
 
-    def send(self, message: bytes, snapshot: Json) -> None:
-        try:
-            self._sending = self.write_message(message)
-        except WebSocketClosedError:
-            self._audience.leave(self)
+    def send(self, frame: bytes, snapshot: Json) -> None:
+        if (socket := self._socket) is None:
             return
-        self._sending.add_done_callback(_ignore_closing)
-        self.seen = snapshot
+        self.seen, sent = snapshot, 0
+        # Nearly every frame fits at once, and tornado's buffering costs more than the sending.
+        if not socket.writing():
+            with suppress(OSError):  # write() meets the same error, and deals with it
+                sent = socket.write_to_fd(memoryview(frame))
+        if sent < len(frame):
+            socket.write(frame[sent:])
 
     def on_message(self, message: str | bytes) -> None:
         pass
 
     def on_close(self) -> None:
+        if self.ping_callback:
+            self.ping_callback.stop()  # Jupyter leaves it, and us with it, until the next ping is due
         self._audience.leave(self)
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]
         self.set_header("Content-Type", "application/json")
         self.finish(json.dumps({"message": error.message if isinstance(error, Rejected) else self._reason}))
-
-
-def _ignore_closing(sending: "asyncio.Future[None]") -> None:
-    if not sending.cancelled():
-        sending.exception()
