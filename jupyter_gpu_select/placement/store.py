@@ -30,6 +30,7 @@ class Store:
         self.file = file
         self.set_aside: Path | None = None  # where a damaged file went
         self._version: object = None
+        self._data: bytes | None = None  # what the content was parsed from; parsing holds up the event loop
         self._content: dict[str, Any] = _empty()
 
     def load(self) -> Records:
@@ -46,7 +47,10 @@ class Store:
         return records
 
     def update(self, change: Callable[[Records], Records]) -> Records:
-        """Replace the records with what `change` makes of them. It must not alter its argument."""
+        """Replace the records with what `change` makes of them. It must not alter its argument.
+
+        What it returns is kept as it is, so it holds only what JSON gives back: lists, not tuples.
+        """
         records = self.load()
         if change(records) == records:
             return records  # most renames concern no notebook of ours: leave the disk alone
@@ -75,11 +79,13 @@ class Store:
                 stat = os.fstat(stream.fileno())
                 version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
                 if version != self._version:
-                    self._content, self._version = self._parse(stream.read()), version
+                    if (data := stream.read()) != self._data:
+                        self._content, self._data = self._parse(data), data
+                    self._version = version
         except (FileNotFoundError, NotADirectoryError):
             if self._content["notebooks"]:
                 self._content = _empty()
-            self._version = None
+            self._version = self._data = None
 
     def _parse(self, data: bytes) -> dict[str, Any]:
         try:
@@ -104,13 +110,13 @@ class Store:
         except _Damaged:
             aside = self.file.with_name(f"{self.file.name}.damaged-{time.time_ns()}")
             self.file.rename(aside)
-            self.set_aside, self._content, self._version = aside, _empty(), None
+            self.set_aside, self._content, self._version, self._data = aside, _empty(), None, None
 
     def _write(self, content: dict[str, Any]) -> None:
-        draft = self.file.with_name(f"{self.file.name}.draft")
+        draft, data = self.file.with_name(f"{self.file.name}.draft"), json.dumps(content).encode()
         try:
             with draft.open("wb") as stream:
-                stream.write(json.dumps(content).encode())
+                stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(self.file)
@@ -118,6 +124,7 @@ class Store:
             with suppress(OSError):
                 draft.unlink()
             raise
+        self._content, self._data, self._version = content, data, None
 
 
 def _empty() -> dict[str, Any]:
@@ -132,9 +139,9 @@ def _cause(error: OSError) -> str:
 
 def with_field(records: Records, key: str, field: str, value: object) -> Records:
     """None removes the field, and the record with its last field."""
-    record = {
-        name: kept for name, kept in (records.get(key, {}) | {field: value}).items() if kept is not None
-    }
+    record = records.get(key, {}) | {field: value}
+    if value is None:
+        del record[field]
     changed = records | {key: record}
     if not record:
         del changed[key]
