@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import traitlets
@@ -21,6 +21,7 @@ from .placement.names import parse_names, resolve
 from .placement.occupancy import Occupancy
 from .placement.place import Request, accept
 from .placement.policy import Policy
+from .usage.rates import Money, Rates, parse_budget, parse_rates
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
@@ -50,6 +51,10 @@ class GPUSelect(Configurable):
     claims_dir = _setting(default_claims_dir(), 'Where servers tell each other their placements; "" for off.')
     idle_after = _setting(1800, "Seconds after which a kernel that holds memory and does nothing is warned.")
     release_idle_after = _setting(None, "Seconds after which such a kernel is shut down. By default, never.")
+    hourly_rates = _setting(None, 'An hour\'s price by device or model name, such as "A100=$2.50,0=$0.35".')
+    monthly_budget = _setting(
+        None, "What a month may cost, in the rates' currency. It warns, and stops nothing."
+    )
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ class Settings:
     idle_after: float | None
     release_idle_after: float | None
     problems: tuple[str, ...]
+    rates: Rates = field(default_factory=Rates)
+    monthly_budget: float | None = None  # set only beside rates
 
 
 def read_settings(config: Config) -> Settings:
@@ -77,7 +84,26 @@ def read_settings(config: Config) -> Settings:
     release = reader.read_or_default("release_idle_after", _time_or_never)
     broken = next((name for name in _RESTRICTIONS if name in reader.wrong), None)
     policy = Policy(default or CPU, allowed, limit, naming, broken, broken_default=default is None)
-    return Settings(policy, interval, backend, claims_dir, idle, release, tuple(reader.problems))
+    rates, budget = _read_money(reader)
+    problems = tuple(reader.problems)
+    return Settings(policy, interval, backend, claims_dir, idle, release, problems, rates, budget)
+
+
+def _read_money(reader: "_Reader") -> tuple[Rates, float | None]:
+    rates = reader.read("hourly_rates", parse_rates, "Until then, no cost is shown.") or Rates()
+
+    def in_their_currency(value: object) -> Money | None:
+        budget = parse_budget(value)
+        if budget and not rates and "hourly_rates" not in reader.wrong:
+            raise Invalid("There are no prices to count against it: set hourly_rates too.")
+        if budget and budget.currency and rates.currency not in (None, budget.currency):
+            raise Invalid(f"It is in {budget.currency}, but hourly_rates is in {rates.currency}.")
+        return budget
+
+    budget = reader.read("monthly_budget", in_their_currency, "Until then, there is no budget.")
+    if not budget or not rates:
+        return rates, None
+    return replace(rates, currency=rates.currency or budget.currency), budget.amount
 
 
 def names_devices(policy: Policy) -> bool:
@@ -144,7 +170,7 @@ class _Reader:
 
 def _plain(value: object) -> object:
     if isinstance(value, LazyConfigValue):  # c.GPUSelect.allowed_devices.append(0)
-        return value.get_value([])
+        return value.get_value({} if "update" in value.to_dict() else [])
     if isinstance(value, DeferredConfigList):  # a flag that was given more than once
         return value[0] if len(set(value)) == 1 else list(value)
     return value

@@ -26,12 +26,12 @@ class _Damaged(Exception):
 
 
 class Store:
-    def __init__(self, file: Path) -> None:
-        self.file = file
+    def __init__(self, file: Path, section: str = "notebooks") -> None:
+        self.file, self._section = file, section
         self.set_aside: Path | None = None  # where a damaged file went
         self._version: object = None
         self._data: bytes | None = None  # what the content was parsed from; parsing holds up the event loop
-        self._content: dict[str, Any] = _empty()
+        self._content: dict[str, Any] = _empty(section)
 
     def load(self) -> Records:
         """The same object as last time, unless the file has changed. Do not alter it."""
@@ -43,7 +43,7 @@ class Store:
                     self._read_or_set_aside()
         except OSError as error:
             raise StoreError(f"{self.file} cannot be read: {_cause(error)}.") from error
-        records: Records = self._content["notebooks"]
+        records: Records = self._content[self._section]
         return records
 
     def update(self, change: Callable[[Records], Records]) -> Records:
@@ -58,7 +58,7 @@ class Store:
             with self._locked():
                 self._version = None
                 self._read_or_set_aside()
-                self._write(self._content | {"notebooks": change(self._content["notebooks"])})
+                self._write(self._content | {self._section: change(self._content[self._section])})
         except OSError as error:
             advice = "Make room there or let it be written to, and try again."
             raise StoreError(f"{self.file} cannot be written: {_cause(error)}. {advice}") from error
@@ -83,8 +83,8 @@ class Store:
                         self._content, self._data = self._parse(data), data
                     self._version = version
         except (FileNotFoundError, NotADirectoryError):
-            if self._content["notebooks"]:
-                self._content = _empty()
+            if self._content[self._section]:
+                self._content = _empty(self._section)
             self._version = self._data = None
 
     def _parse(self, data: bytes) -> dict[str, Any]:
@@ -99,7 +99,7 @@ class Store:
                 f"{self.file} is from a newer release (format {content['format']}), and is left as it is. "
                 "Upgrade jupyter-gpu-select to use it."
             )
-        records = content.get("notebooks")
+        records = content.get(self._section)
         if not isinstance(records, dict) or not all(isinstance(record, dict) for record in records.values()):
             raise _Damaged
         return content
@@ -110,25 +110,32 @@ class Store:
         except _Damaged:
             aside = self.file.with_name(f"{self.file.name}.damaged-{time.time_ns()}")
             self.file.rename(aside)
-            self.set_aside, self._content, self._version, self._data = aside, _empty(), None, None
+            self.set_aside, self._content = aside, _empty(self._section)
+            self._version = self._data = None
 
     def _write(self, content: dict[str, Any]) -> None:
-        draft, data = self.file.with_name(f"{self.file.name}.draft"), json.dumps(content).encode()
-        try:
-            with draft.open("wb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(self.file)
-        except OSError:
-            with suppress(OSError):
-                draft.unlink()
-            raise
+        data = json.dumps(content).encode()
+        replace_file(self.file, data)
         self._content, self._data, self._version = content, data, None
 
 
-def _empty() -> dict[str, Any]:
-    return {"format": FORMAT, "notebooks": {}}
+def replace_file(file: Path, data: bytes) -> None:
+    """All of it or none, whenever we die. The caller must be the file's only writer just now."""
+    draft = file.with_name(f"{file.name}.draft")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def _empty(section: str) -> dict[str, Any]:
+    return {"format": FORMAT, section: {}}
 
 
 def _cause(error: OSError) -> str:

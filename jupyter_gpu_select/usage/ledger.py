@@ -1,0 +1,171 @@
+"""The ledger's folder: a small file for each writer and day, merged later into one for each month.
+
+Only a merge takes the lock, so that neither recording nor a report ever waits for another process.
+"""
+
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+from ..devices.backends import BACKENDS
+from ..placement.store import replace_file
+from .sheet import NewerFormat, Sheet, decode, encode
+from .totals import Totals, add
+
+# Seconds. A file that a merge may have taken is one that its writer has long stopped rewriting.
+_REWRITE_WITHIN, _MERGE_AFTER = 600.0, 3600.0
+
+_MONTH = r"[0-9]{4}-(?:0[1-9]|1[0-2])"
+_MONTH_FILE = re.compile(rf"{_MONTH}\.jsonl")
+_DAY_FILE = re.compile(rf"{_MONTH}-[0-9]{{2}}\.[0-9a-f]+\.jsonl")
+
+
+class Ledger:
+    def __init__(self, folder: Path, simulated: bool = False) -> None:
+        self.folder, self.simulated = folder, simulated
+
+    @classmethod
+    def at(cls, data_dir: str | Path, backend: str) -> "Ledger":
+        """`backend` is the setting. Simulated use has a ledger of its own."""
+        simulated = backend in BACKENDS and BACKENDS[backend].simulated
+        return cls(Path(data_dir, "gpu-select", "usage-simulated" if simulated else "usage"), simulated)
+
+    def read(self, first: str = "0000-01", last: str = "9999-12") -> tuple[list[Sheet], list[str]]:
+        """The sheets of those months, which hold each second once, and what is wrong with any."""
+        try:
+            while True:
+                problems: list[str] = []
+                # Days come before months, since a merge writes the month before it removes the days.
+                names = [name for name in self._names(_DAY_FILE) if first <= name[:7] <= last]
+                days = self._sheets(names, problems)
+                months = self._sheets(
+                    (n for n in self._names(_MONTH_FILE) if first <= n[:7] <= last), problems
+                )
+                if set(names) <= set(self._names(_DAY_FILE)):  # or else a merge came between
+                    break
+        except OSError as error:
+            return [], [f"The ledger {self.folder} cannot be read: {error.strerror or error}."]
+        merged = set().union(*(sheet.merged for sheet in months.values()))
+        return [*months.values(), *(sheet for name, sheet in days.items() if name not in merged)], problems
+
+    def merge(self) -> None:
+        """Move finished days into their months, unless another process is at it. Raises OSError."""
+        if not self._finished():
+            return
+        from filelock import FileLock, Timeout  # late: it is slow to load
+
+        with suppress(Timeout), FileLock(self.folder / "merge.lock", timeout=0):
+            finished = self._finished()
+            for month in sorted({name[:7] for name in finished}):
+                self._merge(month, [name for name in finished if name.startswith(month)])
+            for draft in self.folder.glob("*.draft"):
+                if _untouched(draft):  # left by a writer that was killed
+                    draft.unlink(missing_ok=True)
+
+    def _merge(self, month: str, names: list[str]) -> None:
+        file = self.folder / f"{month}.jsonl"
+        try:
+            sheet = decode(month, file.read_bytes())
+        except FileNotFoundError:
+            sheet = Sheet(month)
+        except NewerFormat:
+            return
+        totals, days = sheet.totals(), self._sheets(names, [])
+        if not days:
+            return
+        for name, day in days.items():
+            if name not in sheet.merged:
+                add(totals, day.totals())
+        # The month names the files that it holds, in case we die before they are gone.
+        lingering = {name for name in self._names(_DAY_FILE) if name in sheet.merged}
+        replace_file(file, encode(totals, lingering | days.keys()))
+        for name in days:
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _finished(self) -> list[str]:
+        today = date.today().isoformat()
+        return [
+            name for name in self._names(_DAY_FILE) if name[:10] < today and _untouched(self.folder / name)
+        ]
+
+    def _names(self, pattern: re.Pattern[str]) -> list[str]:
+        try:
+            return sorted(filter(pattern.fullmatch, os.listdir(self.folder)))
+        except FileNotFoundError:
+            return []
+
+    def _sheets(self, names: Iterable[str], problems: list[str]) -> dict[str, Sheet]:
+        sheets = {}
+        for name in names:
+            file = self.folder / name
+            try:
+                sheets[name] = decode(name[:7], file.read_bytes())
+            except NewerFormat as error:
+                problems.append(
+                    f"{file} is from a newer release (format {error}), and is left as it is, uncounted. "
+                    "Upgrade jupyter-gpu-select to read it."
+                )
+            except OSError as error:
+                problems.append(f"{file} cannot be read, and is not counted: {error.strerror or error}.")
+            else:
+                if torn := sheets[name].torn:
+                    lines = "a damaged line" if torn == 1 else f"{torn} damaged lines"
+                    problems.append(f"{file} has {lines}. The rest of it is counted.")
+        return sheets
+
+
+class Writer:
+    """One process's part of the ledger. Use it from one thread."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.problem: str | None = None  # why the last save failed
+        self._ledger = ledger
+        self._unsaved: dict[str, Totals] = {}  # by day
+        self._files: dict[str, tuple[Path, Totals, float]] = {}  # by day: what is in each, and since when
+        self._merged_at = 0.0
+
+    def save(self, totals: Totals) -> None:
+        """Add to the ledger. Never raises: what cannot be written is kept for the next call."""
+        for key, tally in totals.items():
+            add(self._unsaved.setdefault(key[0], {}), {key: tally})
+        if not self._unsaved:
+            return
+        try:
+            self._ledger.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for day in list(self._unsaved):
+                self._write(day)
+        except OSError as error:
+            self.problem = (
+                f"GPU use is not being recorded: {self._ledger.folder} cannot be written "
+                f"({error.strerror or error}). Make room there or let it be written to."
+            )
+            return
+        self.problem = None
+        if abs(time.time() - self._merged_at) > _MERGE_AFTER:
+            self._merged_at = time.time()
+            with suppress(OSError):  # days count just the same until they are merged
+                self._ledger.merge()
+
+    def _write(self, day: str) -> None:
+        now = time.time()
+        self._files = {d: kept for d, kept in self._files.items() if abs(now - kept[2]) < _REWRITE_WITHIN}
+        file, saved, _ = self._files.get(day) or (None, {}, now)
+        if file is None or not file.exists():  # merged by a machine whose clock is off, or deleted
+            file, saved = self._ledger.folder / f"{day}.{secrets.token_hex(6)}.jsonl", {}
+        totals = dict(saved)
+        add(totals, self._unsaved[day])
+        replace_file(file, encode(totals))
+        self._files[day] = file, totals, now
+        del self._unsaved[day]
+
+
+def _untouched(file: Path) -> bool:
+    try:
+        return time.time() - file.stat().st_mtime > _MERGE_AFTER
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,80 @@
+"""Adds up who has had which card, from one reading to the next. It never touches the disk."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from ..devices.model import Reading
+from ..placement.occupancy import Claim
+from .split import Share, Tenant, shares
+from .totals import Card, Tally, Totals, add
+
+SAVE_EVERY = 30.0  # seconds
+_TRUSTED_FOR = 120.0  # seconds past which the last reading says nothing of how busy a card was
+
+
+class Meter:
+    """Use it from one thread. What a call finds is taken to hold until the next."""
+
+    def __init__(
+        self, clock: Callable[[], float] = time.monotonic, calendar: Callable[[], float] = time.time
+    ) -> None:
+        # Lengths come from the steady clock, so that setting the time adds no hours.
+        self._clock, self._calendar = clock, calendar
+        self._shares: list[Share] = []
+        self._counted_to = self._observed_at = clock()
+        self._totals: Totals = {}
+        self._billed: dict[str, dict[Card, float]] = {}
+
+    def observe(self, reading: Reading, tenants: Sequence[Tenant], claims: Sequence[Claim] = ()) -> None:
+        """`claims` are all that are known. Pinned time counts whatever the reading's state."""
+        self._catch_up()
+        self._shares, self._observed_at = shares(reading, tenants, claims), self._counted_to
+        self._billed = {tenant.key: self._billed.get(tenant.key, {}) for tenant in tenants}
+
+    def take(self) -> Totals:
+        """What has been used up to now, since the last call."""
+        self._catch_up()
+        totals, self._totals = self._totals, {}
+        return totals
+
+    def billed(self, key: str) -> dict[Card, float]:
+        """A present tenant's share of each card since it was first seen, in seconds."""
+        return self._billed.get(key, {})
+
+    def _catch_up(self) -> None:
+        now = self._clock()
+        elapsed, self._counted_to = now - self._counted_to, now
+        if not self._shares or elapsed <= 0:
+            return
+        trusted = now - self._observed_at <= _TRUSTED_FOR
+        for day, seconds in _by_day(self._calendar(), elapsed):
+            for share in self._shares:
+                add(self._totals, {(day, share.tenant.name, share.card): _tally(share, seconds, trusted)})
+                billed = self._billed[share.tenant.key]
+                billed[share.card] = billed.get(share.card, 0) + seconds * share.part
+
+
+def _tally(share: Share, seconds: float, trusted: bool) -> Tally:
+    utilization, watts = (share.utilization, share.watts) if trusted else (None, None)
+    return Tally(
+        held=seconds,
+        billed=seconds * share.part,
+        busy=seconds if utilization else 0,
+        idle=seconds if utilization == 0 else 0,
+        work=seconds * (utilization or 0) / 100,
+        energy=None if watts is None else watts * seconds,
+        peak=share.memory,
+    )
+
+
+def _by_day(end: float, seconds: float) -> Iterator[tuple[str, float]]:
+    start = end - seconds
+    while True:
+        day = datetime.fromtimestamp(start).date()
+        midnight = datetime.combine(day + timedelta(1), datetime.min.time()).timestamp()
+        if not start < midnight < end:
+            yield day.isoformat(), seconds
+            return
+        yield day.isoformat(), midnight - start
+        start, seconds = midnight, end - midnight

@@ -1,0 +1,49 @@
+"""What a report is to cover, from what people type."""
+
+import calendar
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from ..placement.errors import Invalid, quoted
+
+GROUPINGS = ("notebook", "device", "day", "month")
+_FORMS = "Give a day (2026-03-14), a month (2026-03), a year, today, yesterday, or the last days (7d)."
+
+
+@dataclass(frozen=True)
+class Query:
+    by: str = "notebook"
+    since: date | None = None
+    until: date | None = None  # the last day that counts
+
+
+def parse_query(by: str | None, since: str | None, until: str | None, today: date | None = None) -> Query:
+    """Raises Invalid. With no `since` or `until`, that end is open."""
+    grouping = (by or "notebook").strip().lower().removesuffix("s").replace("gpu", "device")
+    if grouping not in GROUPINGS:
+        raise Invalid(f"Usage cannot be grouped by {quoted(by)}. Give one of {', '.join(GROUPINGS)}.")
+    today = today or date.today()
+    first = _span("since", since, today)[0] if since else None
+    last = _span("until", until, today)[1] if until else None
+    if first and last and first > last:
+        raise Invalid(f"The period ends on {last}, before it starts on {first}. Swap since and until.")
+    return Query(grouping, first, last)
+
+
+def _span(name: str, typed: str, today: date) -> tuple[date, date]:
+    text = typed.strip().lower()
+    try:
+        if text in ("today", "yesterday"):
+            day = today - timedelta(text == "yesterday")
+            return day, day
+        if match := re.fullmatch(r"([1-9][0-9]{0,4}) ?(d|days?|w|weeks?)", text):
+            day = today - timedelta(int(match[1]) * (7 if match[2][0] == "w" else 1) - 1)
+            return day, day
+        if match := re.fullmatch(r"([0-9]{4})(?:[-/]([0-9]{1,2})(?:[-/]([0-9]{1,2}))?)?", text):
+            year, last_month = int(match[1]), int(match[2] or 12)
+            first = date(year, int(match[2] or 1), int(match[3] or 1))
+            return first, date(year, last_month, int(match[3] or calendar.monthrange(year, last_month)[1]))
+    except (ValueError, OverflowError):
+        pass
+    raise Invalid(f"{name} is {quoted(typed)}, which is no date. {_FORMS}")
