@@ -175,8 +175,8 @@ class Launcher:
         settings, subject = self._settings, subject_of(session)
         await self.notebooks.look_up(subject)
         request = self.notebooks.request(subject)
-        if not new:
-            request = _again(request, last) if last else replace(request, previous=())
+        request = _again(request, last)
+        request = replace(request, previous=None if new else request.previous or ())
         key = last.key if last and not new else secrets.token_hex(8)
         reading, held = self._sampler.reading, self.board.claims.own(last.key) if last else None
         if needs_reading(request.choice, settings.policy):
@@ -223,4 +223,5 @@ def _again(request: Request, launch: Launch | None) -> Request:
     """The request as a restart of that kernel would make it."""
     if launch is None:
         return request
-    return replace(request, previous=tuple(launch.placement.ids or ()), holds=launch.placement.reserved)
+    ids = tuple(launch.placement.ids or ())
+    return replace(request, previous=ids, holds=ids if launch.placement.reserved else ())

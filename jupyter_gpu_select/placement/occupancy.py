@@ -50,7 +50,8 @@ class Occupancy:
         """Bytes that others hold or have been promised."""
         if device.memory_used is None:
             return None
-        own = sum(p.memory_used or 0 for p in device.processes or () if p.pid in self._own_pids)
+        processes = device.processes if self._own_pids and device.processes else ()
+        own = sum(process.memory_used or 0 for process in processes if process.pid in self._own_pids)
         return max(0, device.memory_used - own) + sum(claim.promised for claim in self.claims(device))
 
     def free(self, device: Device) -> int | None:
@@ -65,7 +66,8 @@ class Occupancy:
         working = [p for p in device.processes or () if p.pid not in self._own_pids and not p.draws]
         claimed = [claim.user for claim in self.claims(device)]
         # A kernel's workers cannot be told from strangers here, so only another user's processes add to it.
-        return claimed + [p.user or "someone" for p in working if p.user not in claimed]
+        claimants = set(claimed)
+        return claimed + [p.user or "someone" for p in working if p.user not in claimants]
 
     def load(self, device: Device) -> int:
         """How many others use it or are about to. 0 is idle."""

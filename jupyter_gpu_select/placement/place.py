@@ -41,7 +41,7 @@ class Request:
     source: Source = "user"
     # The devices of the same kernel's last launch; None if the kernel is new.
     previous: tuple[str, ...] | None = None
-    holds: bool = False  # it has those reserved already
+    holds: tuple[str, ...] = ()  # the devices that it has reserved already
     needs_problem: str | None = None  # why the notebook's own needs were passed over
 
 
@@ -123,7 +123,7 @@ def _check_count(count: int, policy: Policy) -> None:
 
 def _reservable(device: Device, request: Request, occupancy: Occupancy) -> bool:
     """Someone who strays onto a reserved card does not cost its holder the reservation."""
-    return not occupancy.load(device) or (request.holds and device.id in (request.previous or ()))
+    return not occupancy.load(device) or device.id in request.holds
 
 
 def _named(request: Request, reading: Reading, policy: Policy, occupancy: Occupancy) -> tuple[Device, ...]:

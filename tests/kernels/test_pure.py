@@ -1,0 +1,70 @@
+"""Paths, and the judging of idleness on a clock of our own."""
+
+import uuid
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jupyter_gpu_select.kernels.activity import Activity, Patience
+from jupyter_gpu_select.kernels.attribution import Usage
+from jupyter_gpu_select.kernels.paths import normal_path, session_path
+from jupyter_gpu_select.kernels.warnings import nearly_full
+from tests.support.machines import GIB, card
+
+KERNEL = 1
+
+
+@given(st.lists(st.sampled_from(["a", "b.ipynb", "..", ".", "", "RTC:", "..a"]), max_size=6).map("/".join))
+def test_a_path_is_under_the_root_or_refused(path):
+    normal = normal_path(path)
+    assert normal is None or not {"..", ".", ""} & set(normal.split("/"))
+
+
+def test_the_path_that_jupyterlab_makes_up():
+    assert session_path(f"sub/{uuid.uuid4()}", "n.ipynb") == "sub/n.ipynb"
+    assert session_path(f"RTC:{uuid.uuid4()}", "RTC:n.ipynb") == "n.ipynb"
+    assert session_path("sub/real.ipynb", "other.ipynb") == "sub/real.ipynb"
+
+
+def live(patience, events):
+    """Rounds 2 s apart, as the caretaker makes them. Yields whether it is idle, and may be released."""
+    activity, cpu = Activity(0, 0), {KERNEL: 0.0, 2: 0.0}
+    for step, event in enumerate(events, 1):
+        now = 2.0 * step
+        utilization = {"gpu": 40, "unmeasured": None}.get(event, 0)
+        activity.see_gpu(now, Usage(GIB, utilization), cards_at_rest=event != "gpu")
+        activity.see_kernel(now, 2, event == "cell", None)
+        if activity.wants_search(now, patience):
+            activity.family, activity.searched_at = (KERNEL, 2), now
+        cpu[2] += 2 * (event == "child")
+        activity.see_cpu(now, KERNEL, {pid: cpu[pid] for pid in {KERNEL, *activity.family}})
+        yield activity.is_idle(now, patience), activity.may_release(now, patience)
+
+
+@given(
+    st.sampled_from([Patience(8, 16), Patience(60, 16), Patience(None, 16)]),
+    st.lists(st.sampled_from([None] * 20 + ["cell", "gpu", "unmeasured"]), min_size=12, max_size=40),
+)
+def test_release_follows_a_warning_and_a_measured_quiet_spell(patience, events):
+    verdicts = list(live(patience, events))
+    for step, (idle, release) in enumerate(verdicts):
+        if idle:
+            assert not {"cell", "gpu"} & set(events[step - 3 : step + 1])
+        if release:
+            assert set(events[step - 7 : step + 1]) == {None}
+            assert all(idle for idle, _ in verdicts[step - 4 : step + 1])
+    if set(events[-12:]) == {None}:
+        assert verdicts[-1] == (True, True)
+
+
+def test_a_background_process_is_not_idle_and_an_unmeasured_kernel_is_never_released():
+    assert not any(idle for idle, _ in live(Patience(8, 16), ["child"] * 50))
+    assert list(live(Patience(8, 16), ["unmeasured"] * 50))[-1] == (True, False)
+
+
+def test_a_card_that_hovers_at_the_line_warns_once():
+    full, seen = set(), []
+    for used in (35.9, 36.1, 35.9, 36.1, 30):
+        full = nearly_full([card(0, used=used)], full)
+        seen.append(bool(full))
+    assert seen == [False, True, True, True, False]

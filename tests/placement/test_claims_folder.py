@@ -1,0 +1,172 @@
+"""The claims folder among real, separate Unix users, one of them hostile."""
+
+import fcntl
+import json
+import os
+import pickle
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from jupyter_gpu_select.devices.machine import current_user
+from jupyter_gpu_select.placement.claims import Claims
+from jupyter_gpu_select.placement.occupancy import Claim
+
+ADA, EVE = 1, 2  # accounts that every Unix has, such as daemon and bin
+CLAIM = Claim(("GPU-1",), "whoever it says", 1.7e9, reserved=True)
+
+
+def name(number):
+    return f"{number:024x}.claims"
+
+
+@contextmanager
+def running_as(uid, work):
+    """Yields the PID of a process of that user, which has done `work` and lives on, and what `work` gave."""
+    reader, writer = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.setgroups([])
+            os.setgid(uid)
+            os.setuid(uid)
+            os.umask(0o077)
+            os.write(writer, pickle.dumps(work()))
+            time.sleep(120)
+        finally:
+            os._exit(1)
+    os.close(writer)
+    try:
+        yield pid, pickle.loads(os.read(reader, 2**16))
+    finally:
+        os.close(reader)
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+
+
+def publish(folder):
+    claims = Claims(str(folder))
+    claims.settle("kernel", lambda others: (None, CLAIM))
+    return claims.problem
+
+
+def seen_in(folder):
+    claims = Claims(str(folder))
+    claims.amend({})
+    return [(claim.user, claim.devices) for claim in claims.all], claims.problem
+
+
+def locked(path, content):
+    file = os.open(path, os.O_WRONLY | os.O_CREAT)
+    os.fchmod(file, 0o644)
+    os.write(file, content)
+    fcntl.lockf(file, fcntl.LOCK_EX)
+
+
+def the_owner_is_the_files_and_a_killed_writer_cannot_be_revived(folder):
+    with running_as(ADA, lambda: publish(folder)) as (_, problem):
+        assert problem is None
+        with running_as(EVE, lambda: seen_in(folder)) as (_, seen):
+            assert seen == ([(pwd.getpwuid(ADA).pw_name, ("GPU-1",))], None)
+        (file,) = folder.iterdir()
+
+    def squat():
+        held = os.open(file, os.O_RDONLY)
+        fcntl.flock(held, fcntl.LOCK_EX)
+        fcntl.lockf(held, fcntl.LOCK_SH)
+
+    with running_as(EVE, squat):
+        assert seen_in(folder) == ([], None)
+    with running_as(ADA, lambda: seen_in(folder)):
+        assert list(folder.iterdir()) == []
+
+
+def junk_does_no_harm(folder):
+    secret = folder.parent / "secret"
+    secret.write_text("kept")
+
+    def litter():
+        os.umask(0)
+        (file,) = folder.iterdir()
+        os.symlink(secret, folder / name(1))
+        os.symlink("/dev/zero", folder / name(2))
+        os.symlink(file, folder / name(3))
+        os.mkfifo(folder / name(4))
+        os.mkdir(folder / name(5))
+        socket.socket(socket.AF_UNIX).bind(str(folder / name(6)))
+        locked(folder / name(7), b"[" * 100_000)
+        locked(folder / name(8), b"\xff\xfe")
+        locked(folder / name(9), b"")
+        os.truncate(folder / name(9), 2**40)
+        forged = {"devices": ["GPU-2"], "user": "root", "since": -1e99}
+        locked(folder / name(10), json.dumps({"format": 1, "file": name(10), "claims": [forged]}).encode())
+        locked(folder / name(11), json.dumps({"format": 2, "file": name(11), "claims": [forged]}).encode())
+
+    with running_as(ADA, lambda: publish(folder)), running_as(EVE, litter):
+        seen, problem = seen_in(folder)
+    users = [pwd.getpwuid(uid).pw_name for uid in (ADA, EVE)]
+    assert (sorted(seen, key=lambda row: row[1]), problem) == (
+        [(users[0], ("GPU-1",)), (users[1], ("GPU-2",))],
+        None,
+    )
+    assert secret.read_text() == "kept"
+
+
+def a_flood_is_reported_and_hides_no_known_claim(folder):
+    def flood():
+        for number in range(110_000):
+            if number % 50_000 == 0:
+                seed = folder / f"seed{number}"
+                seed.touch()
+            os.link(seed, f"{folder}/{name(number)}")
+
+    with running_as(ADA, lambda: publish(folder)):
+        claims = Claims(str(folder))
+        claims.amend({})
+        with running_as(EVE, flood):
+            assert claims.settle("ours", lambda others: (len(others), CLAIM)) == 1
+    assert "too many files" in claims.problem
+
+
+def a_folder_that_another_user_keeps_to_themselves_is_reported(folder):
+    with running_as(EVE, lambda: (folder.mkdir(), folder.chmod(0o755))):
+        pass
+    with running_as(ADA, lambda: publish(folder)) as (_, problem):
+        assert "Permission denied" in problem
+
+
+SCENES = [
+    the_owner_is_the_files_and_a_killed_writer_cannot_be_revived,
+    junk_does_no_harm,
+    a_flood_is_reported_and_hides_no_known_claim,
+    a_folder_that_another_user_keeps_to_themselves_is_reported,
+]
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("scene", [scene.__name__ for scene in SCENES])
+
+
+def test_among_users(scene):
+    """Becoming other users takes root. Anyone else gets it in a user namespace, from their subordinate ids."""
+    prefix = [] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--map-auto"]
+    result = subprocess.run(
+        [*prefix, sys.executable, __file__, scene], capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stderr
+
+
+if __name__ == "__main__":
+    current_user()  # loads what the other users could not read from a private checkout
+    base = Path(tempfile.mkdtemp(dir="/dev/shm"))
+    try:
+        base.chmod(0o1777)
+        globals()[sys.argv[1]](base / "claims")
+    finally:
+        shutil.rmtree(base)

@@ -1,0 +1,68 @@
+"""Reading the settings, with no server."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from traitlets.config import Config
+from traitlets.config.loader import KVArgParseConfigLoader
+
+from jupyter_gpu_select.config import GPUSelect, read_settings
+from jupyter_gpu_select.placement.occupancy import Occupancy
+from jupyter_gpu_select.placement.place import on_offer
+from tests.support.machines import json_values, machine
+
+NAMES = sorted(GPUSelect.class_traits(config=True))
+
+
+def read(**values):
+    return read_settings(Config({"GPUSelect": values}))
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"),
+    [(2, 2), ("0.25", 0.25), ("500ms", 0.5), ("2 S", 2), ("30min", 1800), ("1.5h", 5400), ("2 minutes", 120)],
+)
+def test_times(typed, seconds):
+    settings = read(sample_interval=typed)
+    assert (settings.sample_interval, settings.problems) == (seconds, ())
+
+
+@pytest.mark.parametrize("typed", [None, "never", "None", 0])
+def test_never(typed):
+    settings = read(idle_after=typed, release_idle_after=typed)
+    assert (settings.idle_after, settings.release_idle_after, settings.problems) == (None, None, ())
+
+
+def test_a_wrong_release_time_releases_nothing():
+    settings = read(release_idle_after="2 fortnights")
+    assert (settings.release_idle_after, len(settings.problems)) == (None, 1)
+
+
+def test_a_repeated_flag_and_an_appended_list():
+    flags = [
+        "--GPUSelect.allowed_devices=0",
+        "--GPUSelect.allowed_devices=2",
+        "--GPUSelect.default_device=[2]",
+    ]
+    policy = read_settings(KVArgParseConfigLoader(flags).load_config()).policy
+    assert (policy.allowed, policy.default.devices) == (("0", "2"), ("2",))
+    config = Config()
+    config.GPUSelect.allowed_devices.append(1)
+    assert read_settings(config).policy.allowed == ("1",)
+
+
+@given(st.sampled_from(NAMES), json_values | st.text("0123456789 ,.-msh[]", max_size=8))
+def test_no_value_stops_the_server_or_widens_access(name, value):
+    settings = read(**{name: value})
+    assert all(f"GPUSelect.{name}" in problem for problem in settings.problems)
+    assert settings.sample_interval >= 0.1
+    if settings.problems and name in ("allowed_devices", "max_devices_per_kernel"):
+        assert on_offer(machine("T4", "A100"), settings.policy, Occupancy()) == []
+
+
+def test_the_reference_lists_every_setting():
+    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    assert set(NAMES) <= set(re.findall(r"^\| `(\w+)`", page, re.MULTILINE))
