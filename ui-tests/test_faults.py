@@ -50,9 +50,13 @@ def test_with_no_gpu_it_says_why_and_stays_out_of_the_way(start, driver):
     expect(lab.toolbar_item).to_have_count(0)
     assert lab.visible_devices() == "unset"
 
-    driver.set_gpus([T4])
     with lab.page.expect_response(re.compile("gpu-select/v1/snapshot")):
-        lab.palette("Check for GPUs Again")
+        lab.button("Check again").click()
+
+    # A check that comes within a second of the last reading gets that reading, so it takes a few.
+    driver.set_gpus([T4])
+    check = "jupyterapp.commands.execute('gpu-select:check-again')"
+    lab.until(lambda: lab.page.evaluate(check) or lab.option("GPU 0").count())
     expect(lab.option("GPU 0")).to_be_enabled()
 
 
