@@ -3,7 +3,8 @@
 import os
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 # Linux gives the first PID namespace this fixed number.
 _HOST_PID_NAMESPACE = "pid:[4026531836]"
@@ -47,14 +48,35 @@ def system_memory() -> tuple[int | None, int | None]:
     return None, None
 
 
+class ProcessStat(NamedTuple):
+    name: str
+    parent: int
+    group: int
+    started: int  # ticks since boot, which unlike a time of day do not move when the clock is set
+
+
+def process_file(pid: int, name: str) -> bytes:
+    """Empty if it cannot be read."""
+    with suppress(OSError), open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return file.readall()
+    return b""
+
+
+def process_stat(pid: int) -> ProcessStat | None:
+    """None unless it runs."""
+    head, _, tail = process_file(pid, "stat").rpartition(b")")  # its name may hold anything
+    fields = tail.split()
+    if len(fields) < 20 or fields[0] == b"Z":
+        return None
+    name = head.partition(b"(")[2].decode(errors="replace")
+    return ProcessStat(name, int(fields[1]), int(fields[2]), int(fields[19]))
+
+
 def start_stamp(pid: int) -> float | None:
     """A number that differs between two processes with one PID, or None if no such process runs."""
     if sys.platform == "linux":
-        # Ticks since boot, which unlike psutil's time do not move when the clock is set.
-        with suppress(OSError, IndexError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-            return None if fields[0] == b"Z" else int(fields[19])
-        return None
+        stat = process_stat(pid)
+        return stat.started if stat else None
     import psutil
 
     with suppress(psutil.Error):
@@ -62,9 +84,22 @@ def start_stamp(pid: int) -> float | None:
     return None
 
 
+@lru_cache(maxsize=1024)
+def user_name(uid: int) -> str:
+    """POSIX only."""
+    import pwd
+
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
 @cache
 def current_user() -> str:
     """As processes are labelled, which an environment variable might not be."""
+    if sys.platform != "win32":
+        return user_name(os.getuid())
     import psutil
 
     return psutil.Process().username()

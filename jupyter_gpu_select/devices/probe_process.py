@@ -1,6 +1,5 @@
 """Starts a probe and listens to it. Threads, because Jupyter's event loop on Windows has no subprocesses."""
 
-import asyncio
 import os
 import re
 import subprocess
@@ -42,7 +41,7 @@ class Ending:
 
 
 class ProbeProcess:
-    """Calls `on_event` on the event loop with each reading, and last with how the probe ended."""
+    """Calls `on_event`, on a thread of its own, with each reading, and last with how the probe ended."""
 
     def __init__(
         self,
@@ -54,7 +53,6 @@ class ProbeProcess:
         self.awaited = True  # the first reading comes unasked
         self.has_answered = False
         self._on_event = on_event
-        self._loop = asyncio.get_running_loop()
         self._process = subprocess.Popen(
             [sys.executable, "-S", "-c", _BOOT, backend, " ".join(map(str, crashing)), *_import_path()],
             stdin=subprocess.PIPE,
@@ -83,7 +81,7 @@ class ProbeProcess:
 
     def _listen(self) -> None:
         with cast(IO[bytes], self._process.stdout) as lines:
-            self._tell(self._relay(lines))
+            self._on_event(self, self._relay(lines))
         with suppress(OSError):
             self._process.kill()
         self._process.wait()
@@ -92,14 +90,10 @@ class ProbeProcess:
         decoder = Decoder()
         while line := lines.readline(_MAX_LINE):
             try:
-                self._tell(decoder.decode(line))
+                self._on_event(self, decoder.decode(line))
             except ValueError:
                 if not _CRASH_REPORT.search(line):
                     return Ending("The GPU probe wrote something unreadable.")
                 culprit = _CULPRIT.search(lines.read(2**16))
                 return Ending("The GPU driver crashed.", int(culprit[1]) if culprit else None)
         return Ending("The GPU probe was killed, or stopped.")
-
-    def _tell(self, event: Reading | Ending) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._on_event, self, event)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 
 from .model import Reading, Status
 from .probe_process import Ending, ProbeProcess
@@ -149,7 +150,7 @@ class Sampler:
         self._killed = [probe for probe in self._killed if not probe.gone]
         if len(self._killed) < _MAX_UNKILLABLE:
             try:
-                return ProbeProcess(self._backend, crashing, self._on_event)
+                return ProbeProcess(self._backend, crashing, partial(self._post, asyncio.get_running_loop()))
             except OSError as error:
                 status = Status("driver_error", f"The GPU probe could not be started: {error}. {_RETRYING}")
         else:
@@ -166,6 +167,10 @@ class Sampler:
             probe.kill()
             self._killed.append(probe)
         return None
+
+    def _post(self, loop: asyncio.AbstractEventLoop, probe: ProbeProcess, event: Reading | Ending) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(self._on_event, probe, event)
 
     def _on_event(self, probe: ProbeProcess, event: Reading | Ending) -> None:
         if probe is not self._active and probe is not self._trial:

@@ -10,7 +10,7 @@ from ..placement.occupancy import Occupancy
 from ..placement.place import on_offer
 from ..placement.policy import Policy
 from .launch import Launch
-from .snapshot import Json, holder_name
+from .rows import Json, holder_name
 
 _MAX_HOLDERS = 3
 

@@ -4,25 +4,18 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..devices.backends import BACKENDS
 from ..devices.model import Device, Process, Reading
-from ..placement.choice import ALL
-from ..placement.errors import Refusal
 from ..placement.occupancy import Occupancy
-from ..placement.place import Message, Request, accept, place
-from ..placement.policy import Obstacle, Policy, obstacles
+from ..placement.place import Message
+from ..placement.policy import Policy, obstacles
 from .accounts import Accounts
 from .attribution import Attribution
 from .launcher import Launcher
+from .rows import claim_rows, device_row, launch_fields, policy_row, process_row, status_row
 from .warnings import warnings_for
 
 Json = dict[str, Any]
 
-_DEVICE_FIELDS = (
-    *("id", "index", "label", "name", "short_name", "parent", "health", "alone"),
-    *("memory_total", "memory_used", "memory_shared", "utilization", "temperature", "power", "power_limit"),
-    *("compute_capability", "cores", "memory_bandwidth", "fp32_flops", "tensor_cores"),
-)
 _NOT_OURS = "It was not launched by this server."
 
 
@@ -50,63 +43,24 @@ class SnapshotBuilder:
         }
         claimants = {launch.key: launch.kernel_id for launch in launcher.launches.values()}
         blocked = obstacles(reading, self._policy, occupancy)
-        backend = BACKENDS.get(reading.status.backend or "")
         return {
             "time": round(time.time(), 1),
-            "status": vars(reading.status) | {"simulated": bool(backend and backend.simulated)},
+            "status": status_row(reading),
             "notices": [vars(notice) for notice in notices],
-            "policy": self._policy_row(reading, occupancy),
+            "policy": policy_row(reading, self._policy, occupancy),
             "choices_revision": launcher.notebooks.revision,
             "devices": [
-                self._device(device, reading, blocked.get(device.id), kernels)
-                | {"claims": _claims(device, occupancy, claimants)}
+                device_row(device, reading, blocked.get(device.id), self._process_rows[device.id], kernels)
+                | {"claims": claim_rows(device, occupancy, claimants)}
                 for device in reading.devices
             ],
             "kernels": list(kernels.values()),
             "released": launcher.notebooks.released,
         }
 
-    def _policy_row(self, reading: Reading, occupancy: Occupancy) -> Json:
-        policy = self._policy
-        try:
-            accept(Request(ALL), reading, policy, occupancy)
-            all_reason = None
-        except Refusal as refusal:
-            all_reason = str(refusal)
-        return {
-            "default_mode": policy.default.mode,
-            "default_devices": place(Request(policy.default, "default"), reading, policy, occupancy).ids,
-            "max_devices_per_kernel": policy.max_devices,
-            "all_reason": all_reason,
-        }
-
-    def _device(
-        self, device: Device, reading: Reading, obstacle: Obstacle | None, kernels: Mapping[str, Json]
-    ) -> Json:
-        processes, note = self._process_rows[device.id], device.note
-        if device.exclusive and (computing := [p for p in device.processes or () if not p.draws]):
-            holder = next(row for row in processes if row["pid"] == computing[0].pid)
-            note = f"It serves one process at a time, and is taken by {holder_name(holder, kernels)}."
-        fields = vars(device)
-        return {name: fields[name] for name in _DEVICE_FIELDS} | {
-            "precisions": device.precisions and list(device.precisions),
-            "allocated": reading.allocated(device),
-            "selectable": obstacle is None,
-            "reason": obstacle and obstacle.reason,
-            "note": note,
-            "processes": processes,
-        }
-
     def _process(self, process: Process, attribution: Attribution) -> Json:
-        known, leftover = not attribution.host_pids, self._accounts.leftovers.by_pid.get(process.pid)
-        return {
-            "pid": process.pid,
-            "kernel_id": attribution.kernel_of(process),
-            "user": process.user if known else None,
-            "name": process.name if known else None,
-            "memory_used": process.memory_used,
-            "leftover_of": leftover and leftover.origin,
-        }
+        leftover = self._accounts.leftovers.by_pid.get(process.pid)
+        return process_row(process, attribution, leftover.origin if leftover else None)
 
     def _kernel(
         self,
@@ -127,40 +81,7 @@ class SnapshotBuilder:
             blank = ("devices", "reason", "next_devices", "memory_used", "memory_peak", "utilization")
             flags = {"restart_needed": False, "reserved": False, "remote": False}
             return row | dict.fromkeys(blank) | flags | {"usage_note": _NOT_OURS, "warnings": []}
-        usage, placement = attribution.usage(launch), launch.placement
+        usage = attribution.usage(launch)
         pending = self._launcher.pending(launch, owner, usage.pids)
         warnings = warnings_for(launch, usage, devices, self._accounts.full, occupancy)
-        return row | {
-            "devices": placement.ids,
-            "reason": placement.reason,
-            "reserved": placement.reserved,
-            "remote": launch.remote,
-            "restart_needed": pending is not None,
-            "next_devices": (pending or placement).ids,
-            "memory_used": usage.memory_used,
-            "memory_peak": launch.memory_peak,
-            "utilization": usage.utilization,
-            "usage_note": usage.note,
-            "warnings": [vars(warning) for warning in warnings],
-        }
-
-
-def _claims(device: Device, occupancy: Occupancy, claimants: Mapping[str, str]) -> list[Json]:
-    return [
-        {
-            "user": claim.user,
-            "since": round(claim.since),
-            "reserved": claim.reserved,
-            "kernel_id": claimants.get(claim.key or ""),
-        }
-        for claim in sorted(occupancy.claims(device), key=lambda claim: claim.since)
-    ]
-
-
-def holder_name(process: Json, kernels: Mapping[str, Json]) -> str:
-    """Who a row of a device's processes is, in words."""
-    if kernel := kernels.get(process["kernel_id"]):
-        return str(kernel["name"])
-    if process["leftover_of"]:
-        return f"a leftover of {process['leftover_of']} (PID {process['pid']})"
-    return f"{process['user']} (PID {process['pid']})" if process["user"] else f"PID {process['pid']}"
+        return row | launch_fields(launch, usage, pending, warnings)
