@@ -1,6 +1,7 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 
 import { commandsPlugin } from './commands';
+import { comparePlugin } from './compare';
 import { corePlugin, ICore } from './core';
 import { sidebarPlugin } from './sidebar';
 import { statusBarPlugin } from './statusbar';
@@ -21,6 +22,7 @@ export default [
   corePlugin,
   monitorPlugin,
   commandsPlugin,
+  comparePlugin,
   sidebarPlugin,
   toolbarPlugin,
   statusBarPlugin

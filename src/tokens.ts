@@ -38,6 +38,14 @@ export interface ISnapshot {
   readonly choices_revision: number;
   readonly devices: readonly IDevice[];
   readonly kernels: readonly IKernel[];
+  readonly released: readonly IRelease[];
+}
+
+/** A kernel that was shut down for idling. */
+export interface IRelease {
+  readonly path: string;
+  readonly time: number;
+  readonly message: string;
 }
 
 export interface IStatus {
@@ -50,6 +58,7 @@ export interface IStatus {
 }
 
 export interface IPolicy {
+  readonly default_mode: 'devices' | 'auto' | 'cpu' | 'all';
   readonly default_devices: DeviceIds;
   readonly max_devices_per_kernel: number | null;
   readonly all_reason: string | null;
@@ -79,7 +88,19 @@ export interface IDevice {
   readonly cores: number | null;
   readonly memory_bandwidth: number | null;
   readonly fp32_flops: number | null;
+  readonly tensor_cores: boolean | null;
+  readonly precisions: readonly string[] | null;
   readonly processes: readonly IProcess[];
+  readonly claims: readonly IClaim[];
+}
+
+/** A kernel that was placed on a device, by any server on the machine. */
+export interface IClaim {
+  readonly user: string;
+  readonly since: number;
+  readonly reserved: boolean;
+  /** Null unless it is this server's. */
+  readonly kernel_id: string | null;
 }
 
 export interface IProcess {
@@ -87,6 +108,8 @@ export interface IProcess {
   readonly kernel_id: string | null;
   readonly user: string | null;
   readonly name: string | null;
+  /** The notebook whose ended kernel left it. */
+  readonly leftover_of: string | null;
   readonly memory_used: number | null;
 }
 
@@ -97,6 +120,9 @@ export interface IKernel {
   readonly type: string | null;
   readonly devices: DeviceIds;
   readonly reason: string | null;
+  readonly reserved: boolean;
+  /** It runs on another machine, so none of the snapshot's devices is its. */
+  readonly remote: boolean;
   readonly restart_needed: boolean;
   readonly next_devices: DeviceIds;
   readonly memory_used: number | null;

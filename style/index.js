@@ -3,3 +3,4 @@ import './controls.css';
 import './devices.css';
 import './kernels.css';
 import './bars.css';
+import './compare.css';

@@ -3,6 +3,7 @@ import React, { useEffect, useState } from 'react';
 import type { Chart } from '../charts/chart';
 import { HISTORY_SECONDS, type Metric } from '../model/history';
 import type { IDevice, IKernel } from '../tokens';
+import { specsOf } from '../ui/specs';
 import { useCore } from './context';
 
 interface IProps {
@@ -56,6 +57,13 @@ export function DeviceDetails({ device, kernels }: IProps): React.JSX.Element {
         </p>
       )}
       <Processes device={device} kernels={kernels} />
+      <dl className="jp-gpu-specs">
+        {specsOf(trans).map(({ name, text }) => (
+          <div key={name}>
+            <dt>{name}</dt> <dd>{text(device) ?? words.unknown}</dd>
+          </div>
+        ))}
+      </dl>
       <p className="jp-gpu-note">
         {device.name}
         <br />

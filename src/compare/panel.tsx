@@ -1,0 +1,36 @@
+import React from 'react';
+
+import type { ICore } from '../core';
+import { CoreContext } from '../sidebar/context';
+import { MachineState } from '../sidebar/states';
+import { LiveWidget } from '../ui/live-widget';
+import { CompareTable } from './table';
+
+export class ComparePanel extends LiveWidget {
+  constructor(core: ICore) {
+    super(core);
+    this.addClass('jp-gpu-surface');
+    this.addClass('jp-gpu-compare');
+  }
+
+  protected render(): React.JSX.Element {
+    const { monitor, trans, words } = this.core;
+    const { snapshot } = monitor;
+    return (
+      <CoreContext.Provider value={this.core}>
+        <h2>{words.marked(trans.__('Compare GPUs'), snapshot)}</h2>
+        <MachineState />
+        {snapshot && snapshot.devices.length > 0 && (
+          <>
+            <CompareTable snapshot={snapshot} />
+            <p className="jp-gpu-note">
+              {trans.__(
+                'Memory decides whether a job runs at all. Then bandwidth sets the pace of small batches, and precision that of large ones. Peak FP32 is an upper bound. The highest figure in a column is bold.'
+              )}
+            </p>
+          </>
+        )}
+      </CoreContext.Provider>
+    );
+  }
+}

@@ -1,0 +1,60 @@
+import React from 'react';
+
+import { freeOn } from '../model/room';
+import { useCore } from '../sidebar/context';
+import type { IDevice, ISnapshot } from '../tokens';
+import { type ISpec, specsOf } from '../ui/specs';
+
+/** One row for each device, since a machine may have dozens of MIG instances. */
+export function CompareTable({ snapshot }: { snapshot: ISnapshot }): React.JSX.Element {
+  const { trans, words } = useCore();
+  const { devices } = snapshot;
+  const size = (name: string, amount: (device: IDevice) => number | null): ISpec => ({
+    name,
+    amount,
+    text: device => words.size(amount(device))
+  });
+  const columns = [
+    size(trans.__('Memory'), device => device.memory_total),
+    size(trans.__('Free now'), device => (device.health === 'ok' ? freeOn(device) : null)),
+    ...specsOf(trans)
+  ];
+  const leads = ({ amount }: ISpec, device: IDevice) => {
+    const known = devices.flatMap(each => amount?.(each) ?? []);
+    return amount?.(device) === Math.max(...known) && new Set(known).size > 1;
+  };
+  return (
+    <div className="jp-gpu-scroller" role="group" aria-label={trans.__('GPUs')} tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            <th scope="col">{trans.__('GPU')}</th>
+            {columns.map(({ name }) => (
+              <th key={name} scope="col">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {devices.map(device => (
+            <tr key={device.id}>
+              <th scope="row" title={device.name}>
+                <span className="jp-gpu-label">{device.label}</span> {device.short_name}
+                {device.reason && <p className="jp-gpu-note">{device.reason}</p>}
+              </th>
+              {columns.map(column => {
+                const text = column.text(device) ?? words.unknown;
+                return (
+                  <td key={column.name}>
+                    {leads(column, device) ? <strong>{text}</strong> : text}
+                  </td>
+                );
+              })}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

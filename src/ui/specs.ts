@@ -1,0 +1,44 @@
+/** A device's fixed facts, as its disclosure and the comparison table give them. */
+import type { TranslationBundle } from '@jupyterlab/translation';
+
+import type { IDevice } from '../tokens';
+
+export interface ISpec {
+  readonly name: string;
+  /** Null where the driver does not say. */
+  readonly text: (device: IDevice) => string | null;
+  /** For a figure of which more is better. */
+  readonly amount?: (device: IDevice) => number | null;
+}
+
+export function specsOf(trans: TranslationBundle): ISpec[] {
+  const figure = (
+    name: string,
+    field: 'cores' | 'memory_bandwidth' | 'fp32_flops',
+    format: (value: number) => string
+  ): ISpec => ({
+    name,
+    text: ({ [field]: value }) => (value === null ? null : format(value)),
+    amount: device => device[field]
+  });
+  return [
+    figure(trans.__('Bandwidth'), 'memory_bandwidth', value =>
+      trans.__('%1 GB/s', Math.round(value / 1e9))
+    ),
+    figure(trans.__('Peak FP32'), 'fp32_flops', value =>
+      trans.__('%1 TFLOPS', (value / 1e12).toFixed(1))
+    ),
+    figure(trans.__('Cores'), 'cores', String),
+    { name: trans.__('Compute capability'), text: device => device.compute_capability },
+    {
+      name: trans.__('Tensor cores'),
+      text: ({ tensor_cores: has }) =>
+        has === null ? null : has ? trans.__('yes') : trans.__('no')
+    },
+    {
+      name: trans.__('Precisions'),
+      text: ({ precisions }) =>
+        precisions && (precisions.join(', ').toUpperCase() || trans.__('FP32 only'))
+    }
+  ];
+}
