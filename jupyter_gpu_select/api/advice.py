@@ -3,8 +3,6 @@
 from jupyter_server.auth.decorator import authorized
 from tornado import web
 
-from ..frameworks.failures import recognise
-from ..kernels.failures import explain_failure
 from ..placement.advice import advise
 from ..placement.errors import Invalid, quoted
 from ..placement.needs import parse_needs
@@ -29,6 +27,9 @@ class ExplainHandler(Handler):
     @web.authenticated
     @authorized("read")  # type: ignore[untyped-decorator]
     async def post(self, kernel_id: str) -> None:
+        from ..frameworks.failures import recognise  # late, to keep the server's start quick
+        from ..kernels.failures import explain_failure
+
         body, monitor = self.json_body(), self.monitor
         if not isinstance(body, dict) or not all(
             isinstance(body.get(key), str) for key in ("ename", "evalue")

@@ -1,11 +1,10 @@
 """DELETE leftovers/{pid} and DELETE released/{path}."""
 
-import asyncio
-
 from jupyter_server.auth.decorator import authorized
 from tornado import web
 
 from ..kernels.leftovers import end_process
+from ..kernels.threads import in_background
 from ..placement.errors import quoted
 from .base import Handler, Rejected
 
@@ -21,7 +20,7 @@ class LeftoverHandler(Handler):
                 "Only a GPU process that is proven to come from one of your ended kernels can be ended here."
             )
             raise Rejected(404, f"PID {quoted(pid)} is no leftover. {rule}")
-        await asyncio.to_thread(end_process, leftovers[pid])
+        await in_background(lambda: end_process(leftovers[pid]))
         self.reply_done()
 
 

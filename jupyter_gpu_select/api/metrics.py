@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from jupyter_core.utils import ensure_async
 from jupyter_server.auth.decorator import allow_unauthenticated
 from jupyter_server.base.handlers import PrometheusMetricsHandler
 from prometheus_client import REGISTRY
@@ -10,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ..kernels.snapshot import Json
+from .base import AUTH_RESOURCE
 
 _PREFIX = "jupyter_gpu_select"
 # Field, the gauge's name, and its help.
@@ -75,8 +77,8 @@ class MetricsHandler(PrometheusMetricsHandler):
 
     @allow_unauthenticated  # as Jupyter's is: authenticate_prometheus decides
     async def get(self) -> None:  # type: ignore[override]
-        if self.settings["authenticate_prometheus"] and not self.logged_in:
-            super().get()  # refuses
+        if self.settings["authenticate_prometheus"] and not await self._may_read():
+            super().get()  # refuses a stranger, and gives anyone else Jupyter's own metrics alone
             return
         gauges = _Gauges(await self._monitor.snapshot())
         REGISTRY.register(gauges)
@@ -84,3 +86,10 @@ class MetricsHandler(PrometheusMetricsHandler):
             super().get()
         finally:
             REGISTRY.unregister(gauges)
+
+    async def _may_read(self) -> bool:
+        if not self.logged_in:
+            return False
+        return bool(
+            await ensure_async(self.authorizer.is_authorized(self, self.current_user, "read", AUTH_RESOURCE))
+        )

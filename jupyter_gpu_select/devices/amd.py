@@ -282,7 +282,9 @@ class _AmdGpu(Gpu):
             # A process has a file for every card that it could use, so only memory shows which it does.
             if used := _number(f"{folder}/{pid}/vram_{self._node.gpu_id}"):
                 process = Process(pid, used if used < 2**63 else None)  # the counter can wrap below zero
-                processes.append(replace(process, foreign=self._contained))  # KFD always gives the host's PIDs
+                processes.append(
+                    replace(process, foreign=self._contained)
+                )  # KFD always gives the host's PIDs
         return tuple(processes)
 
 

@@ -1,18 +1,40 @@
 """The backends by name, and which one `auto` means."""
 
-from .amd import AmdBackend
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+
 from .backend import Backend, DriverFault, Gpu
-from .nvml import NvmlBackend
-from .simulated import SimulatedBackend
 
-# In order of preference.
-_REAL: tuple[type[Backend], ...] = (NvmlBackend, AmdBackend)
-
-BACKENDS = {backend.name: backend for backend in _REAL} | {SimulatedBackend.name: SimulatedBackend}
+_CLASSES = {"nvml": "NvmlBackend", "amd": "AmdBackend", "simulated": "SimulatedBackend"}
+_AUTO = ("nvml", "amd")  # in order of preference
 
 
-def candidates(setting: str) -> tuple[type[Backend], ...]:
-    return _REAL if setting == "auto" else (BACKENDS[setting],)
+@cache
+def _load(name: str) -> type[Backend]:
+    class_name = _CLASSES[name]
+    backend: type[Backend] = getattr(import_module(f".{name}", __package__), class_name)
+    return backend
+
+
+class _Backends(Mapping[str, type[Backend]]):
+    """Each is imported when first asked for, since a launch may be waiting for the probe to start."""
+
+    def __getitem__(self, name: str) -> type[Backend]:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_CLASSES)
+
+    def __len__(self) -> int:
+        return len(_CLASSES)
+
+
+BACKENDS = _Backends()
+
+
+def candidates(setting: str) -> Iterator[type[Backend]]:
+    return map(_load, _AUTO if setting == "auto" else (setting,))
 
 
 def open_backend(setting: str) -> tuple[Backend, list[Gpu]]:

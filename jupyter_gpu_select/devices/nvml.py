@@ -11,7 +11,7 @@ from typing import Any
 from .allocation import read_visible
 from .backend import Backend, DriverFault, Gpu, Naming, Variables
 from .machine import holds_file, in_container, system_memory
-from .model import Allocation, Device, Process
+from .model import Allocation, Device, Process, evolve
 
 _VISIBLE, _ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
 
@@ -324,7 +324,7 @@ class _NvmlGpu(Gpu):
         instances = [device for _, device in self._instances or ()]
         if instances:
             figures["note"] = None  # the parent's memory takes privileges to read, and nobody can pick it
-        self.device = replace(card, **figures)
+        self.device = evolve(card, **figures)
         return [self.device, *instances]
 
     def _memory_figures(self, memory: Any) -> dict[str, Any]:
@@ -342,7 +342,7 @@ class _NvmlGpu(Gpu):
         figures = self._memory_figures(self._calls.memory(handle))
         if details or device.processes is None:
             figures["processes"] = self._processes(handle)
-        return replace(device, **figures)
+        return evolve(device, **figures)
 
     def _temperature(self) -> int | None:
         sensor = self._calls.nvml.NVML_TEMPERATURE_GPU

@@ -7,20 +7,21 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from types import FunctionType
 
 from .backend import Backend, DriverFault, Gpu
 from .backends import open_backend
 from .identity import Identities
-from .model import Device, Reading, Status
+from .model import Device, Reading, Status, evolve
 from .wire import CARD_FRAME, Encoder
 
 # Seconds to wait for the next card to finish. Opening one is slower than reading it.
 _FIRST_PATIENCE, _PATIENCE = 1.5, 0.5
-_HUNG_AFTER = 3.0
+_SLOW, _HUNG_AFTER = 0.05, 3.0
 _PR_SET_PDEATHSIG = 1
 
 _HUNG = "It has stopped responding. If that lasts, reset it or reboot the machine."
@@ -28,44 +29,36 @@ _CRASHES = "The driver crashes when it is read. If that lasts, reset it or reboo
 
 
 class _Card:
-    """Reads one card on its own thread, so that a call that hangs stops no other card."""
-
-    def __init__(self, gpu: Gpu, backend: Backend, done: "SimpleQueue[_Card]", crashes: bool) -> None:
-        self._gpu, self._backend, self._done, self._crashes = gpu, backend, done, crashes
-        self._asked: SimpleQueue[float] = SimpleQueue()
-        self._busy_since: float | None = None
+    def __init__(self, gpu: Gpu, backend: Backend, crashes: bool) -> None:
+        self._gpu, self._backend, self._crashes = gpu, backend, crashes
+        self.busy_since: float | None = None
         self._result: list[Device] | Exception | None = None
         self._identities: dict[str, Identities] = {}
-        code = _call.__code__.replace(co_name=f"{CARD_FRAME}{gpu.device.index}")
-        threading.Thread(target=FunctionType(code, {}), args=(self._work,), daemon=True).start()
+        self._in_own_frame = FunctionType(
+            _call.__code__.replace(co_name=f"{CARD_FRAME}{gpu.device.index}"), {}
+        )
 
-    def ask(self, now: float) -> bool:
-        if self._crashes or self._busy_since is not None:
-            return False
-        self._busy_since = now
-        self._asked.put(now)
-        return True
+    @property
+    def ready(self) -> bool:
+        return not self._crashes and self.busy_since is None
 
     def devices(self, now: float) -> list[Device]:
-        busy_since, result = self._busy_since, self._result
+        busy_since, result = self.busy_since, self._result
         if isinstance(result, Exception):
             raise result
         if result is None or (busy_since is not None and now - busy_since > _HUNG_AFTER):
             return [self._gpu.device.failed("unresponsive", _CRASHES if self._crashes else _HUNG)]
         return result
 
-    def _work(self) -> None:
-        while True:
-            now = self._asked.get()
-            try:
-                self._result = self._identified(self._gpu.read(now))
-            except DriverFault as fault:
-                self._result = fault
-            except Exception as error:
-                reason = f"Reading it failed with {error!r}. Please report this."
-                self._result = [self._gpu.device.failed("unresponsive", reason)]
-            self._busy_since = None
-            self._done.put(self)
+    def read(self, now: float) -> None:
+        try:
+            self._result = self._identified(self._in_own_frame(self._gpu.read, now))
+        except DriverFault as fault:
+            self._result = fault
+        except Exception as error:
+            reason = f"Reading it failed with {error!r}. Please report this."
+            self._result = [self._gpu.device.failed("unresponsive", reason)]
+        self.busy_since = None
 
     def _identified(self, devices: list[Device]) -> list[Device]:
         self._identities = {
@@ -74,27 +67,57 @@ class _Card:
             if device.processes
         }
         return [
-            replace(d, processes=self._identities[d.id].fill_in(d.processes)) if d.processes else d
+            evolve(d, processes=self._identities[d.id].fill_in(d.processes)) if d.processes else d
             for d in devices
         ]
 
 
-def _call(function: Callable[[], None]) -> None:
-    function()
+def _call(function: Callable[[float], list[Device]], now: float) -> list[Device]:
+    return function(now)
 
 
-def _read_cards(cards: list[_Card], done: SimpleQueue[_Card], patience: float) -> tuple[Device, ...]:
-    while not done.empty():
-        done.get()  # those that were late last time
-    now = time.monotonic()
-    waiting = {card for card in cards if card.ask(now)}
-    try:
-        while waiting:
-            waiting.discard(done.get(timeout=patience))
-    except Empty:
-        pass
-    now = time.monotonic()
-    return tuple(device for card in cards for device in card.devices(now))
+class _Readers:
+    """One thread reads every card, which is cheapest. If it is slow or stuck, others take the rest."""
+
+    def __init__(self, cards: list[_Card]) -> None:
+        self._cards = cards
+        self._calls: SimpleQueue[tuple[deque[_Card], float]] = SimpleQueue()
+        self._finished: SimpleQueue[None] = SimpleQueue()
+        self._idle: deque[None] = deque()  # one entry for each thread that waits for a call
+
+    def read(self, together: bool, patience: float) -> tuple[Device, ...]:
+        now = progress_at = time.monotonic()
+        asked = [card for card in self._cards if card.ready]
+        for card in asked:
+            card.busy_since = now
+        queue, left = deque(asked), len(asked)
+        self._call_in(len(asked) if together else min(len(asked), 1), queue, now)
+        while left and time.monotonic() - progress_at < patience:
+            try:
+                self._finished.get(timeout=_SLOW)
+            except Empty:
+                self._call_in(len(queue), queue, now)
+            if left != (left := sum(card.busy_since is not None for card in asked)):
+                progress_at = time.monotonic()
+        now = time.monotonic()
+        return tuple(device for card in self._cards for device in card.devices(now))
+
+    def _call_in(self, threads: int, queue: deque[_Card], now: float) -> None:
+        for _ in range(threads):
+            if self._idle:
+                self._idle.pop()
+            else:
+                threading.Thread(target=self._work, daemon=True).start()
+            self._calls.put((queue, now))
+
+    def _work(self) -> None:
+        while True:
+            queue, now = self._calls.get()
+            with suppress(IndexError):
+                while True:
+                    queue.popleft().read(now)
+            self._idle.append(None)
+            self._finished.put(None)
 
 
 def _listen(requests: SimpleQueue[bytes]) -> None:
@@ -131,11 +154,10 @@ def main(setting: str, crashing: list[int]) -> None:
     try:
         backend, gpus = open_backend(setting)
         status = Status("ok", None, backend.name, backend.driver_version)
-        done: SimpleQueue[_Card] = SimpleQueue()
-        cards = [_Card(gpu, backend, done, gpu.device.index in crashing) for gpu in gpus]
-        send(Reading(status, _read_cards(cards, done, _FIRST_PATIENCE)))
+        readers = _Readers([_Card(gpu, backend, gpu.device.index in crashing) for gpu in gpus])
+        send(Reading(status, readers.read(together=True, patience=_FIRST_PATIENCE)))
         while requests.get():
-            send(Reading(status, _read_cards(cards, done, _PATIENCE)))
+            send(Reading(status, readers.read(together=False, patience=_PATIENCE)))
     except DriverFault as fault:
         send(Reading(Status(fault.state, str(fault))))
     except Exception as error:

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from .model import Device, Process, Reading, Status
+from .model import Device, Process, Reading, Status, evolve
 
-# The probe names a card's thread so, and a crash report then tells which card was being read.
+# The probe reads each card in a frame of this name, and a crash report then tells which card was being read.
 CARD_FRAME = "reading_card_"
 
 
@@ -47,4 +47,6 @@ class Decoder:
         known = self._devices.get(row["id"])
         if known is None:
             return Device(**row)
-        return known if len(row) == 1 else Device(**vars(known) | row)
+        if not row.keys() <= vars(known).keys():
+            raise KeyError(row)
+        return known if len(row) == 1 else evolve(known, **row)

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ..placement.claims import Claims
 from ..placement.occupancy import Claim
+from .threads import Worker
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ class Board:
     def __init__(self, folder: str, on_change: Callable[[], None]) -> None:
         self.claims = Claims(folder)
         self._on_change = on_change
-        self._thread = ThreadPoolExecutor(1, "gpu-select-claims")
+        self._thread = Worker("gpu-select-claims")
         self._refreshing: asyncio.Future[None] | None = None
         self._seen: object = (), None
         self._closed = False
@@ -36,10 +36,10 @@ class Board:
     def close(self) -> None:
         self._closed = True
         self._thread.submit(self.claims.close)
-        self._thread.shutdown(wait=False)
+        self._thread.close()
 
     def _submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
-        future = asyncio.get_running_loop().run_in_executor(self._thread, work)
+        future = self._thread.submit(work)
         future.add_done_callback(self._report)
         return future
 

@@ -15,6 +15,7 @@ from .attribution import Attribution
 from .cpu import cpu_seconds, families
 from .launch import Launch
 from .launcher import Launcher
+from .threads import in_background
 
 _UNUSED = (
     "It has computed for a minute without touching its GPU. Move the model and data to it, "
@@ -64,10 +65,10 @@ class Caretaker:
         if not watched:
             return
         if suspects := [launch for launch, a in watched.items() if a.wants_search(now, self._patience)]:
-            for launch, family in (await asyncio.to_thread(families, suspects)).items():
+            for launch, family in (await in_background(lambda: families(suspects))).items():
                 watched[launch].family, watched[launch].searched_at = family, now
         pids = {launch: {launch.pid or 0, *a.usage.pids, *a.family} for launch, a in watched.items()}
-        seconds = await asyncio.to_thread(cpu_seconds, set().union(*pids.values()))
+        seconds = await in_background(lambda: cpu_seconds(set().union(*pids.values())))
         for launch, activity in watched.items():
             if self._launcher.launches.get(launch.kernel_id) is launch and launch.kernel_id in self._manager:
                 own = {pid: seconds[pid] for pid in pids[launch] if pid in seconds}
@@ -103,7 +104,8 @@ class Caretaker:
             path = (owner and owner.path) or launch.marker.name
             message = (
                 f"The kernel of {(owner and owner.title) or path} was shut down to give back {held} "
-                f"of GPU memory. It had done nothing for {_span(patience.release_after or 0)} (release_idle_after)."
+                f"of GPU memory. It had done nothing for {_span(patience.release_after or 0)} "
+                "(release_idle_after)."
             )
             self._log.warning("%s", message)
             self._launcher.notebooks.note_release(path, message)

@@ -8,16 +8,19 @@ import inspect
 import os
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 
 from jupyter_client.localinterfaces import is_local_ip
 from jupyter_client.manager import KernelManager
+from jupyter_client.provisioning.factory import KernelProvisionerFactory
 from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 
-from .launch import Plan
+from ..placement.errors import Refusal
+from .launch import Launch, Plan
 from .launcher import Launcher
+from .notebooks import Notebooks
 from .paths import normal_path
-from .sessions import Session
+from .sessions import Session, Sessions
 
 _CONTENTS_EVENTS = "https://events.jupyter.org/jupyter_server/contents_service/v1"
 
@@ -25,17 +28,30 @@ _CONTENTS_EVENTS = "https://events.jupyter.org/jupyter_server/contents_service/v
 _handover: ContextVar[list[Plan] | None] = ContextVar("gpu_select_plan", default=None)
 
 
+class Follower(Protocol):
+    sessions: Sessions
+    notebooks: Notebooks
+    changed: Callable[[], None]
+
+
+def follow(serverapp: Any, follower: Follower) -> None:
+    _follow_sessions(serverapp.session_manager, follower)
+    _follow_files(serverapp.event_logger, follower)
+
+
 def install(serverapp: Any, launcher: Launcher) -> str | None:
     """Returns what is wrong, if kernels cannot be pinned."""
-    _follow_sessions(serverapp.session_manager, launcher)
-    _follow_files(serverapp.event_logger, launcher)
+    has_notebooks = serverapp.session_manager is not None  # Kernel Gateway has only kernels
+    if has_notebooks:
+        follow(serverapp, launcher)
     kernels = serverapp.kernel_manager
     if not hasattr(KernelManager, "_async_launch_kernel") or not hasattr(kernels, "kernel_manager_factory"):
         return (
             "Kernels cannot be pinned, because this jupyter_client launches them in a way that is not known. "
             "Upgrade jupyter-gpu-select, or install jupyter_client 8."
         )
-    _plan_sessions(serverapp.session_manager, launcher)
+    if has_notebooks:
+        _plan_sessions(serverapp.session_manager, launcher)
     _pin_kernels(kernels, launcher)
     return None
 
@@ -46,7 +62,8 @@ def _arguments(
     return inspect.signature(function).bind_partial(*args, **kwargs).arguments | kwargs
 
 
-def _session_from(given: dict[str, Any]) -> Session:
+def session_in(function: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Session:
+    given = _arguments(function, args, kwargs)
     get = given.get
     return Session.of(given["session_id"], get("path"), get("name"), get("type"), get("kernel_id"))
 
@@ -56,17 +73,48 @@ def _plan_sessions(sessions: Any, launcher: Launcher) -> None:
 
     async def start_kernel_for_session(*args: Any, **kwargs: Any) -> Any:
         # The place to refuse: nothing has started yet, and JupyterLab shows the exception's text.
-        plan = await launcher.plan_new(_session_from(_arguments(start, args, kwargs)))
-        token = _handover.set([plan])
-        kernel_id = None
-        try:
-            kernel_id = await start(*args, **kwargs)
-            return kernel_id
-        finally:
-            _handover.reset(token)
-            launcher.settle(plan, failed=kernel_id is None)
+        session, spec_name = (
+            session_in(start, args, kwargs),
+            _arguments(start, args, kwargs).get("kernel_name"),
+        )
+        plan = await plan_for(session, launcher, sessions.kernel_manager, spec_name)
+        return await start_as_planned(plan, launcher, lambda: start(*args, **kwargs))
 
     sessions.start_kernel_for_session = start_kernel_for_session
+
+
+async def plan_for(
+    session: Session, launcher: Launcher, kernels: Any, spec_name: str | None, replaces: Launch | None = None
+) -> Plan:
+    try:
+        return await launcher.plan_new(session, replaces)
+    except Refusal:
+        if not _is_remote(kernels, spec_name):
+            raise
+    return await launcher.plan_elsewhere(session)
+
+
+def _is_remote(kernels: Any, spec_name: str | None) -> bool:
+    try:
+        spec = kernels.kernel_spec_manager.get_kernel_spec(spec_name or kernels.default_kernel_name)
+        factory = KernelProvisionerFactory.instance(parent=kernels)
+        name = spec.metadata.get("kernel_provisioner", {}).get("provisioner_name")
+        return not issubclass(
+            factory.provisioners[name or factory.default_provisioner_name].load(), LocalProvisioner
+        )
+    except Exception:  # a kernelspec or provisioner that cannot be loaded would not have started either
+        return False
+
+
+async def start_as_planned(plan: Plan, launcher: Launcher, start: Callable[[], Awaitable[str]]) -> str:
+    token = _handover.set([plan])
+    kernel_id = None
+    try:
+        kernel_id = await start()
+        return kernel_id
+    finally:
+        _handover.reset(token)
+        launcher.settle(plan, failed=kernel_id is None)
 
 
 def _pin_kernels(kernels: Any, launcher: Launcher) -> None:
@@ -109,12 +157,12 @@ def _pinned_launch(manager: Any, first: Plan | None, launcher: Launcher) -> Call
     return launch_kernel
 
 
-def _follow_sessions(sessions: Any, launcher: Launcher) -> None:
+def _follow_sessions(sessions: Any, launcher: Follower) -> None:
     save, update = sessions.save_session, sessions.update_session
 
     async def save_session(*args: Any, **kwargs: Any) -> Any:
         saved = await save(*args, **kwargs)
-        launcher.sessions.save(_session_from(_arguments(save, args, kwargs)))
+        launcher.sessions.save(session_in(save, args, kwargs))
         launcher.changed()
         return saved
 
@@ -127,7 +175,7 @@ def _follow_sessions(sessions: Any, launcher: Launcher) -> None:
     sessions.save_session, sessions.update_session = save_session, update_session
 
 
-def _follow_files(events: Any, launcher: Launcher) -> None:
+def _follow_files(events: Any, launcher: Follower) -> None:
     async def listener(logger: Any, schema_id: str, data: dict[str, Any]) -> None:
         if data["action"] not in ("save", "rename", "delete") or not (path := normal_path(data["path"])):
             return
@@ -135,6 +183,7 @@ def _follow_files(events: Any, launcher: Launcher) -> None:
             await launcher.notebooks.read_needs(path)
         elif data["action"] == "delete":
             launcher.notebooks.forget(path)
+            launcher.sessions.follow_delete(path)
         elif (source := normal_path(data["source_path"])) and source != path:
             launcher.notebooks.follow_rename(source, path)
             launcher.sessions.follow_rename(source, path)

@@ -41,10 +41,15 @@ class Launcher:
         self.launches: dict[str, Launch] = {}  # by kernel id
         self._settings, self._sampler, self._inherited = settings, sampler, inherited
 
-    async def plan_new(self, session: Session) -> Plan:
+    async def plan_new(self, session: Session, replaces: Launch | None = None) -> Plan:
         """Raises Refusal if the user's choice cannot be met. Call `settle` when the kernel has been made."""
         # A change of kernel starts the new one before it stops the old, which must not stand in its way.
-        return await self._plan(session, self.launch_for(subject_of(session), session.id), new=True)
+        replaces = replaces or self.launch_for(subject_of(session), session.id)
+        return await self._plan(session, replaces, new=True)
+
+    async def plan_elsewhere(self, session: Session) -> Plan:
+        """Never refuses: what this machine lacks is no reason to stop a kernel on another."""
+        return await self._plan(session, None, new=False)
 
     def settle(self, plan: Plan, failed: bool) -> None:
         """Give up the claim of a plan that came to nothing. A pending kernel may take a while to launch."""
@@ -98,6 +103,10 @@ class Launcher:
         for session in self.sessions.drop_kernel(kernel_id):
             self.notebooks.end_session(session)
         self.changed()
+
+    def remember_peaks(self) -> None:
+        for launch in self.launches.values():
+            self._remember_peak(launch)
 
     def owner(self, kernel_id: str) -> Session | None:
         launch = self.launches.get(kernel_id)
@@ -202,7 +211,9 @@ class Launcher:
         return Attribution(reading, [launch]).usage(launch).pids if launch else ()
 
     def _remember_peak(self, launch: Launch) -> None:
-        self.notebooks.remember_peak(subject_of(self.owner(launch.kernel_id)), launch.card_peak)
+        owner = self.owner(launch.kernel_id)
+        if owner and not owner.file_deleted:  # or the next Untitled.ipynb would inherit it
+            self.notebooks.remember_peak(subject_of(owner), launch.card_peak)
 
     def _note_overrides(self, launch: Launch, command: Sequence[str], env: Mapping[str, str]) -> None:
         for name in visibility_variables(self._settings.backend):

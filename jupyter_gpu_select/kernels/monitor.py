@@ -15,10 +15,11 @@ from ..placement.store import Store
 from .accounts import Accounts
 from .activity import Patience
 from .board import Board
+from .bookkeeper import Bookkeeper
 from .caretaker import Caretaker
 from .changelog import ChangeLog
 from .launcher import Launcher
-from .notebooks import Notebooks, subject_of
+from .notebooks import Notebooks
 from .snapshot import Json, SnapshotBuilder
 
 ANSWER_WITHIN = 2.5  # seconds that a request waits for the driver
@@ -33,6 +34,7 @@ class Monitor:
         self,
         settings: Settings,
         store: Store,
+        data_dir: str,
         root: str,
         kernel_manager: Any,
         inherited: Mapping[str, str],
@@ -45,6 +47,8 @@ class Monitor:
         self.board = Board(settings.claims_dir, self._changed)
         self.launcher = Launcher(settings, self.sampler, self.notebooks, self.board, inherited, self._changed)
         self.accounts = Accounts(self.launcher)
+        self.data_dir = data_dir
+        self.bookkeeper = Bookkeeper(settings, data_dir, root, self.launcher, self._changed, log)
         patience = Patience(settings.idle_after, settings.release_idle_after)
         self._caretaker = Caretaker(patience, self.launcher, kernel_manager, log)
         self._builder = SnapshotBuilder(settings.policy, self.launcher, self.accounts)
@@ -67,6 +71,7 @@ class Monitor:
     def close(self) -> None:
         self._watcher, self._closed = None, True
         self._save_peaks()
+        self.bookkeeper.close()
         self.sampler.close()
         self.board.close()
         self.notebooks.close()
@@ -76,6 +81,8 @@ class Monitor:
         elsewhere = [self.board.refresh()]
         if not self._watcher:
             elsewhere.append(self.notebooks.reload_soon())  # type: ignore[arg-type]
+        if self.settings.monthly_budget:
+            elsewhere.append(self.bookkeeper.keep_up())  # type: ignore[arg-type]
         await self.sampler.fresh(ANSWER_WITHIN)
         await asyncio.wait(elsewhere, timeout=_ELSEWHERE_TIMEOUT)
 
@@ -101,6 +108,8 @@ class Monitor:
             self.board.refresh()  # which also puts our file back, if a cleaner took it
         if running:
             self._caretaker.do_round()
+        if running or self._watcher:
+            self.bookkeeper.keep_up()
         if time.monotonic() - self._peaks_saved_at > _SAVE_PEAKS_EVERY:
             self._save_peaks()
         self.sampler.set_demand(Demand.FAST if self._watcher else Demand.SLOW if running else Demand.NONE)
@@ -113,8 +122,7 @@ class Monitor:
 
     def _save_peaks(self) -> None:
         self._peaks_saved_at = time.monotonic()
-        for launch in self.launcher.launches.values():
-            self.notebooks.remember_peak(subject_of(self.launcher.owner(launch.kernel_id)), launch.card_peak)
+        self.launcher.remember_peaks()
 
     def _schedule_round(self) -> None:
         self._round = self._round or asyncio.get_running_loop().call_later(_ROUND, self._keep_house)
@@ -137,6 +145,7 @@ class Monitor:
 
     def _publish(self) -> None:
         self._publishing = None
+        self.bookkeeper.observe(self.sampler.reading, self.accounts.update(self.sampler.reading))
         if self._watcher:
             self._watcher(self._build())
         else:
@@ -148,14 +157,20 @@ class Monitor:
         notices = self._notices()
         self._log.notices(notices)
         self._snapshot = self._builder.build(self.sampler.reading, names, notices)
+        self.bookkeeper.price(self._snapshot, self.sampler.reading)
         return self._snapshot
 
     def _notices(self) -> list[Message]:
         reading = self.sampler.reading
         texts: dict[str, Sequence[str | None]] = {
             "hook": [self.hook_problem],
-            "setting": [*self.settings.problems, *problems_on(reading, self.settings.policy)],
+            "setting": [
+                *self.settings.problems,
+                *problems_on(reading, self.settings.policy),
+                self.settings.rates.problem_on(reading.devices),
+            ],
             "store": self.notebooks.problems,
+            "ledger": [self.bookkeeper.problem],
             "claims": [self.board.claims.problem],
             "machine": [reading.allocation.caveat if reading.allocation else None],
         }

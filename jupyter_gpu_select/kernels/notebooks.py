@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +14,10 @@ from ..placement.place import Request, request_for
 from ..placement.policy import Policy
 from ..placement.store import Records, Store, StoreError, is_within, moved, with_field, without
 from .sessions import Session
+from .threads import Worker, in_background
 
 _READ_TIMEOUT, _WRITE_TIMEOUT = 5.0, 20.0
+_GATHER_PEAKS = 1.0
 _MONTH = 30 * 86400  # after which a peak gives way to a lower one, and a note of a release goes
 
 _NOTHING = Declared()
@@ -27,12 +28,12 @@ _SHAPES: dict[str, dict[str, type]] = {
 
 _Task = Literal["read", "write", "parse"]
 
-# A notebook's path under the root, or a console's session.
+# A notebook's path under the root, or the session of a console or a guest.
 Subject = str | Session
 
 
 def subject_of(session: Session | None) -> Subject | None:
-    return session and (session if session.is_console else session.path)
+    return session and (session if session.is_console or session.guest else session.path)
 
 
 class Notebooks:
@@ -45,10 +46,12 @@ class Notebooks:
         self._parsed: dict[str, Choice | None] = {}
         self._consoles: dict[str, Choice] = {}
         self._declared: dict[str, Declared] = {}
+        self._new_peaks: dict[str, dict[str, int]] = {}
+        self._guest_needs: dict[str, Declared] = {}
         self._troubles: dict[_Task, str] = {}
         self._loading: asyncio.Future[Records] | None = None
         # One thread, so that a read comes after the writes that were asked for before it.
-        self._disk = ThreadPoolExecutor(1, "gpu-select-store")
+        self._disk = Worker("gpu-select-store")
 
     @property
     def problems(self) -> list[str]:
@@ -66,7 +69,13 @@ class Notebooks:
         return request_for(choice or self.chosen(subject), self.declared(subject), self._policy)
 
     def declared(self, subject: Subject | None) -> Declared:
-        return self._declared.get(subject, _NOTHING) if isinstance(subject, str) else _NOTHING
+        if isinstance(subject, Session):
+            return self._guest_needs.get(subject.id, _NOTHING)
+        return self._declared.get(subject, _NOTHING) if subject else _NOTHING
+
+    def declare(self, guest: Session, declared: Declared) -> None:
+        self._guest_needs[guest.id] = declared
+        self._changed()
 
     async def look_up(self, subject: Subject | None) -> None:
         if isinstance(subject, str):
@@ -76,22 +85,30 @@ class Notebooks:
         if not path.lower().endswith(".ipynb"):
             return
         with suppress(asyncio.TimeoutError):
-            declared = await asyncio.wait_for(asyncio.to_thread(declared_by, self._key(path)), _READ_TIMEOUT)
+            declared = await asyncio.wait_for(
+                in_background(lambda: declared_by(self._key(path))), _READ_TIMEOUT
+            )
             if declared != self.declared(path):
                 self._declared[path] = declared
                 self._changed()
 
     def peak(self, subject: Subject | None) -> int:
         """The most that the notebook has held on one device, in bytes, or 0."""
-        return self._stamped(subject, "peak").get("bytes", 0) if isinstance(subject, str) else 0
+        if not isinstance(subject, str):
+            return 0
+        peak = self._new_peaks.get(self._key(subject)) or self._stamped(subject, "peak")
+        return int(peak.get("bytes", 0))
 
     def remember_peak(self, subject: Subject | None, size: int) -> None:
         if not isinstance(subject, str) or not size:
             return
         age = time.time() - self._stamped(subject, "peak").get("time", 0)
         if size > self.peak(subject) * 1.01 or age > _MONTH:
-            key, peak = self._key(subject), {"bytes": size, "time": round(time.time())}
-            self._update(lambda records: with_field(records, key, "peak", peak), None)
+            if (
+                not self._new_peaks
+            ):  # each write is of the whole file, so those that come together go together
+                asyncio.get_running_loop().call_later(_GATHER_PEAKS, self._save_peaks)
+            self._new_peaks[self._key(subject)] = {"bytes": size, "time": round(time.time())}
 
     def note_release(self, path: str, message: str) -> None:
         key, note = self._key(path), {"message": message, "time": round(time.time())}
@@ -130,8 +147,10 @@ class Notebooks:
 
     def end_session(self, session: Session) -> None:
         self._consoles.pop(session.id, None)
+        self._guest_needs.pop(session.id, None)
 
     def follow_rename(self, source: str, target: str) -> None:
+        self._save_peaks()
         keys = self._key(source), self._key(target)
         for path in [path for path in self._declared if is_within(path, source)]:
             self._declared[target + path[len(source) :]] = self._declared.pop(path)
@@ -140,14 +159,23 @@ class Notebooks:
         )
 
     def forget(self, path: str) -> None:
+        self._save_peaks()
         self._declared = {kept: needs for kept, needs in self._declared.items() if not is_within(kept, path)}
         self._update(lambda records: without(records, self._key(path)), f"The choice for {path} remains.")
 
     def close(self) -> None:
-        self._disk.shutdown(wait=False)
+        self._save_peaks()
+        self._disk.close()
 
     def _key(self, path: str) -> str:
         return f"{self._root}/{path}"
+
+    def _save_peaks(self) -> None:
+        peaks, self._new_peaks = self._new_peaks, {}
+        if peaks:
+            self._update(
+                lambda old: old | {key: old.get(key, {}) | {"peak": peaks[key]} for key in peaks}, None
+            )
 
     def _stamped(self, path: str, field: str) -> dict[str, Any]:
         """A field of a record that has a time and one value, or nothing if it is not well formed."""
@@ -192,7 +220,7 @@ class Notebooks:
                 self._report("parse", None)
                 self._changed()
 
-        future = asyncio.get_running_loop().run_in_executor(self._disk, work)
+        future = self._disk.submit(work)
         future.add_done_callback(finish)
         return future
 

@@ -14,6 +14,8 @@ class Session:
     name: str | None
     type: str | None
     kernel_id: str | None = None
+    file_deleted: bool = False
+    guest: bool = False  # it belongs to another server, and its path names no file here
 
     @classmethod
     def of(cls, id: str, path: object, name: object, type: object, kernel_id: str | None = None) -> "Session":
@@ -49,8 +51,13 @@ class Sessions:
     def follow_rename(self, source: str, target: str) -> None:
         """Nobody tells the session of a closed notebook that its file has moved."""
         for session in self._by_id.values():
-            if session.path and is_within(session.path, source):
+            if session.path and not session.guest and is_within(session.path, source):
                 self.save(replace(session, path=target + session.path[len(source) :]))
+
+    def follow_delete(self, path: str) -> None:
+        for session in self._by_id.values():
+            if session.path and is_within(session.path, path):
+                self.save(replace(session, file_deleted=True))
 
     def drop_kernel(self, kernel_id: str) -> list[Session]:
         ended = [session for session in self._by_id.values() if session.kernel_id == kernel_id]
@@ -60,7 +67,9 @@ class Sessions:
         return ended
 
     def console_at(self, path: str) -> Session | None:
-        return next((s for s in self._by_id.values() if s.is_console and s.path == path), None)
+        return next(
+            (s for s in self._by_id.values() if s.is_console and s.path == path and not s.guest), None
+        )
 
     def owner(self, kernel_id: str, starter: Session | None) -> Session | None:
         """The session that started a kernel, for as long as it keeps it; then the oldest that shares it."""

@@ -12,8 +12,8 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 
+from ..devices.machine import user_name
 from . import claim_file
 from .occupancy import Claim
 
@@ -150,7 +150,7 @@ class ClaimsFolder:
                     if known and known[0] == (version, hash(data)):
                         return known
                     return (version, hash(data)), claim_file.decode(
-                        name, data, _user(status.st_uid), time.time()
+                        name, data, user_name(status.st_uid), time.time()
                     )
                 if _is(folder, name, file):
                     if status.st_uid == os.getuid():
@@ -176,13 +176,3 @@ def _is(folder: int, name: str, file: int) -> bool:
         return os.path.samestat(os.stat(name, dir_fd=folder, follow_symlinks=False), os.fstat(file))
     except OSError:
         return False
-
-
-@lru_cache(maxsize=1024)
-def _user(uid: int) -> str:
-    import pwd
-
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

@@ -93,8 +93,8 @@ def test_every_operation_obeys_the_authorizer(server, own):
 
 
 def test_metrics_hold_nothing_of_ours_for_a_user_whom_the_authorizer_denies(server):
-    assert "jupyter_gpu_select" in server.request("GET", "metrics").text
-    assert server.request("GET", "metrics", {"X-Deny": "yes"}).text.count("jupyter_gpu_select") == 0
+    assert "jupyter_gpu_select_up" in server.request("GET", "metrics").text
+    assert server.request("GET", "metrics", {"X-Deny": "yes"}).text.count("jupyter_gpu_select_") == 0
 
 
 def test_every_operation_refuses_a_foreign_origin(server, own, browser):

@@ -226,7 +226,7 @@ sys.platform = "win32"
 
 import importlib, pkgutil, jupyter_gpu_select
 for module in pkgutil.walk_packages(jupyter_gpu_select.__path__, "jupyter_gpu_select."):
-    importlib.import_module(module.name)
+    module.name.endswith("__main__") or importlib.import_module(module.name)
 
 from jupyter_gpu_select.devices import probe
 from jupyter_gpu_select.devices.nvml import NvmlBackend

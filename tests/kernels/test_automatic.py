@@ -134,6 +134,13 @@ def test_the_peak_is_remembered_with_the_notebook(serve, driver):
     server.expect("PATCH", "api/contents/peak.ipynb", json={"path": "renamed.ipynb"})
     assert server.choice("renamed.ipynb") == {"mode": "all", "source": "default", "peak_memory": 9 * GIB}
 
+    kernel = server.open("renamed.ipynb")
+    kernel.hold(driver.gpus[1], 12 * GIB)
+    becomes(lambda: server.choice("renamed.ipynb")["peak_memory"], 12 * GIB)
+    server.expect("DELETE", "api/contents/renamed.ipynb")
+    kernel.shutdown()
+    assert "peak_memory" not in server.choice("renamed.ipynb")
+
 
 def test_warnings_come_once_and_go_with_their_cause(server):
     gpus = server.driver.gpus

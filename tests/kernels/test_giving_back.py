@@ -12,8 +12,9 @@ from tests.support.waiting import until
 
 DAEMON = """
 import subprocess, sys
-code = "import os, signal, time; os.open({control!r}, 0); os.fork() and os._exit(0); print(os.getpid(), flush=True)"
-process = subprocess.Popen([sys.executable, "-c", code + "\\n" + {work!r}], stdout=subprocess.PIPE, **{options})
+code = "import os, signal, time; os.open({control!r}, 0); os.fork() and os._exit(0)\\n"
+code += "print(os.getpid(), flush=True)\\n" + {work!r}
+process = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, **{options})
 print(int(process.stdout.readline()))
 process.wait()
 """

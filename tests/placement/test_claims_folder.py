@@ -154,7 +154,7 @@ def pytest_generate_tests(metafunc):
 
 
 def test_among_users(scene):
-    """Becoming other users takes root. Anyone else gets it in a user namespace, from their subordinate ids."""
+    """Becoming other users takes root, which anyone else gets in a user namespace."""
     prefix = [] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--map-auto"]
     result = subprocess.run(
         [*prefix, sys.executable, __file__, scene], capture_output=True, text=True, timeout=120

@@ -1,0 +1,49 @@
+"""Blocking work, off the event loop. Python waits at exit for an executor's threads, but not for these."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_LAST_CHANCE = 2.0  # seconds for queued work to finish when the server stops
+
+
+class Worker:
+    """Does its jobs one at a time, in the order of asking."""
+
+    def __init__(self, name: str) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+
+    def submit(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        if self._thread.ident is None:
+            self._thread.start()
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()  # a write goes ahead even if its asker gives up
+        self._jobs.put((future, work))
+        return asyncio.wrap_future(future)
+
+    def close(self, wait: bool = True) -> None:
+        self._jobs.put(None)
+        if wait and self._thread.is_alive():
+            self._thread.join(_LAST_CHANCE)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            future, work = job
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+
+def in_background(work: Callable[[], T]) -> "asyncio.Future[T]":
+    """On a thread of its own, for work that may hang and must then hold up nothing else."""
+    worker = Worker("gpu-select-job")
+    future = worker.submit(work)
+    worker.close(wait=False)
+    return future
