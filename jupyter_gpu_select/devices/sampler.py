@@ -20,7 +20,7 @@ _OPEN_DEADLINE, _READ_DEADLINE = 5.0, 2.0
 _GIVE_UP_AFTER = 60.0  # a large machine can take most of this to initialise
 _RETRY_DELAYS = (0.25, 1.0, 2.0, 5.0)
 _UNWATCHED_RETRY = 60.0
-_NO_GPU_RETRY = 30.0
+_NO_GPU_RETRY = 12.0
 _SETTLED_AFTER = 30.0
 
 # A process stuck inside the driver cannot be killed, so more of them would only pile up.

@@ -177,9 +177,10 @@ def _all(source: Source, reading: Reading, policy: Policy, occupancy: Occupancy)
     if not devices:
         raise _nothing_on_offer(reading, policy, occupancy)
     limit = policy.max_devices
-    if source == "user" or limit is None or len(devices) <= limit:
-        _check_count(len(devices), policy)
+    if limit is None or len(devices) <= limit:
         return Placement(tuple(devices), "Every GPU that this server allows.")
+    if source == "user":
+        raise Forbidden(f"Pick at most {limit} (max_devices_per_kernel).")
     return Placement(tuple(devices[:limit]), f"A kernel may have at most {limit} here.")
 
 
