@@ -172,11 +172,122 @@ paths:
         "204": { description: There is no such note. }
         4XX: { $ref: "#/components/responses/Error" }
 
+  /guests/{kernel_id}:
+    parameters:
+      - { name: kernel_id, in: path, required: true, schema: { type: string, minLength: 1 } }
+    put:
+      operationId: updateGuest
+      summary: For a server that uses this one as its gateway. Says what a kernel's next launch is to get.
+      description: >-
+        The same object, as JSON in `env.KERNEL_GPU_SELECT` of `POST /api/kernels`, places a new kernel. A choice
+        that cannot be met is refused there with a 409. Here it is kept, and the restart gets no GPU.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                session: { $ref: "#/components/schemas/Text", description: The id of the caller's session. }
+                path: { $ref: "#/components/schemas/Text" }
+                name: { $ref: "#/components/schemas/Text" }
+                type: { $ref: "#/components/schemas/Text" }
+                choice: { anyOf: [{ $ref: "#/components/schemas/ChoiceRequest" }, { type: "null" }] }
+                needs: { anyOf: [{ $ref: "#/components/schemas/NeedsRequest" }, { type: "null" }] }
+                needs_problem: { $ref: "#/components/schemas/Text" }
+      responses:
+        "204": { description: It is kept while the kernel lives. }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /guest-choice:
+    post:
+      operationId: vetGuestChoice
+      summary: For a server that uses this one as its gateway. Judges a choice as PUT choices does.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [choice]
+              properties:
+                choice: { $ref: "#/components/schemas/ChoiceRequest" }
+                kernel_id: { $ref: "#/components/schemas/Text", description: A guest that is to follow the choice. }
+      responses:
+        "200": { $ref: "#/components/responses/Choice" }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /usage:
+    get:
+      operationId: getUsage
+      summary: The ledger added up, to this second for this server and to the last 30 s for others.
+      parameters: &usage-parameters
+        - { name: by, in: query, schema: { enum: [notebook, device, day, month], default: notebook } }
+        - name: since
+          in: query
+          description: "The first day: `2026-03-14`, `2026-03`, `2026`, `today`, `yesterday`, `7d` or `4w`."
+          schema: { type: string, examples: [7d] }
+        - { name: until, in: query, description: "The last day, in the same forms.", schema: { type: string } }
+      responses:
+        "200":
+          description: The report.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Usage" } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /usage/csv:
+    get:
+      operationId: getUsageCsv
+      summary: The same rows for a spreadsheet, in hours, GiB and kWh.
+      parameters: *usage-parameters
+      responses:
+        "200": { description: The rows., content: { text/csv: { schema: { type: string } } } }
+        4XX: { $ref: "#/components/responses/Error" }
+
+  /bench:
+    get:
+      operationId: getBench
+      summary: The running measurement's progress, the last one's outcome, and each device's kept figures.
+      responses:
+        "200": { $ref: "#/components/responses/Bench" }
+        4XX: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: startBench
+      summary: Start measuring the CPU and some GPUs. One measurement runs at a time, and a second gets 409.
+      description: Needs the action `execute` on both `gpu-select` and `kernels`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                devices:
+                  type: [array, string, integer, "null"]
+                  items: { type: [string, integer] }
+                  description: By default every device on offer. An empty list measures the CPU alone.
+                force: { type: boolean, description: Measure a busy or reserved card too. }
+                kernel_id:
+                  type: [string, "null"]
+                  description: Use this kernel's Python, if it is one on this machine. Otherwise the server's is used.
+      responses:
+        "202": { $ref: "#/components/responses/Bench" }
+        4XX: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: cancelBench
+      summary: Stop measuring. Devices that were finished keep their figures. It needs the authorizer's `execute`.
+      responses:
+        "204": { description: Nothing is being measured. }
+        4XX: { $ref: "#/components/responses/Error" }
+
 components:
   securitySchemes:
     token: { type: http, scheme: bearer, description: Or any other way of signing in to the Jupyter server. }
 
   responses:
+    Bench:
+      description: Where measuring stands.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Bench" } } }
     Choice:
       description: The choice, with devices as UUIDs.
       content: { application/json: { schema: { $ref: "#/components/schemas/SourcedChoice" } } }
@@ -296,7 +407,7 @@ components:
         notices:
           type: array
           items: { $ref: "#/components/schemas/Message" }
-          description: Trouble on the server. Codes are `setting`, `store`, `claims`, `hook` and `machine`.
+          description: Trouble on the server. Codes are `setting`, `store`, `ledger`, `claims`, `hook`, `machine` and `gateway`.
         policy: { $ref: "#/components/schemas/Policy" }
         choices_revision: { type: integer, description: "Changes whenever a choice, a notebook's needs or its peak does." }
         devices:
@@ -304,6 +415,8 @@ components:
           items: { $ref: "#/components/schemas/Device" }
           description: By index, with each GPU's MIG instances after it.
         kernels: { type: array, items: { $ref: "#/components/schemas/Kernel" } }
+        currency: { $ref: "#/components/schemas/Currency" }
+        budget: { $ref: "#/components/schemas/Budget" }
         released:
           type: array
           description: Kernels that were shut down for idling, until dismissed or for 30 days.
@@ -322,6 +435,7 @@ components:
         simulated: { type: boolean, description: The devices are made up. Say so wherever you show them. }
         stale: { type: boolean, description: The devices' figures are the last ones read before a fault. }
         driver_version: { $ref: "#/components/schemas/Text" }
+        host: { type: string, description: "Only with a gateway: the machine that has these devices." }
 
     Policy:
       type: object
@@ -362,6 +476,7 @@ components:
         memory_bandwidth: { $ref: "#/components/schemas/Figure", description: Bytes a second. }
         fp32_flops: { $ref: "#/components/schemas/Figure", description: An upper bound. }
         tensor_cores: { type: [boolean, "null"] }
+        hourly_rate: { $ref: "#/components/schemas/Figure", description: Only with `hourly_rates`. }
         precisions: { type: [array, "null"], items: { enum: [fp16, tf32, bf16, fp8] } }
         processes: { type: array, items: { $ref: "#/components/schemas/Process" } }
         claims:
@@ -407,6 +522,7 @@ components:
         memory_used: { $ref: "#/components/schemas/Bytes", description: "On every device, child processes included." }
         memory_peak: { $ref: "#/components/schemas/Bytes", description: The most sampled since its last launch. }
         utilization: { $ref: "#/components/schemas/Percent", description: The mean over the devices it holds memory on. }
+        cost: { $ref: "#/components/schemas/Figure", description: "Only with `hourly_rates`: so far, through restarts." }
         usage_note: { $ref: "#/components/schemas/Text", description: Why its memory is unknown. }
         warnings:
           type: array
@@ -445,6 +561,111 @@ components:
         matches: { type: [boolean, "null"], description: "Whether it sees just `expected`. Null if unpinned, or unknown." }
         verdict: { enum: [ok, warning, problem] }
         message: { type: string, description: "The finding, with its cause and the way out." }
+
+    Currency: { type: [string, "null"], description: "Only with `hourly_rates`: the sign or code that they were typed with." }
+
+    Budget:
+      type: [object, "null"]
+      description: Only with `hourly_rates`, and null without `monthly_budget`. It counts all of this user's ledger.
+      required: [month, amount, spent, left, days_left, level, hours_per_week]
+      properties:
+        month: { type: string }
+        amount: { type: number }
+        spent: { type: number }
+        left: { type: number }
+        days_left: { type: integer, description: Today included. }
+        level: { enum: [ok, warning, over], description: "`warning` from 80 % and `over` from 100 %. Nothing is stopped." }
+        hours_per_week:
+          type: array
+          description: What `left` buys on each priced device, if spent there alone. In the last week, the hours in all.
+          items:
+            type: object
+            required: [id, hours]
+            properties: { id: { type: string }, hours: { type: number } }
+
+    Usage:
+      type: object
+      required: [by, since, until, simulated, problems, rows, total]
+      properties:
+        by: { enum: [notebook, device, day, month] }
+        since: { $ref: "#/components/schemas/Text" }
+        until: { $ref: "#/components/schemas/Text" }
+        simulated: { type: boolean }
+        problems: { type: array, items: { type: string }, description: "What could not be read or written." }
+        currency: { $ref: "#/components/schemas/Currency" }
+        rows: { type: array, items: { $ref: "#/components/schemas/UsageRow" } }
+        total: { $ref: "#/components/schemas/UsageRow" }
+
+    UsageRow:
+      type: object
+      required: [held_seconds, billed_seconds, busy_seconds, idle_seconds, busy_share, utilization, memory_peak, energy]
+      properties:
+        key: { type: string, description: "The absolute path, device id, day or month. The total has none." }
+        name: { type: string, description: "The same for people: a path under the server's root is relative." }
+        held_seconds: { type: number, description: "Pinned to a device or holding memory on it, summed over devices." }
+        billed_seconds: { type: number, description: Held time divided among those who shared the device. }
+        busy_seconds: { $ref: "#/components/schemas/Figure" }
+        idle_seconds: { $ref: "#/components/schemas/Figure", description: Held time that is neither was not seen. }
+        busy_share: { $ref: "#/components/schemas/Figure", description: "0-100, of the time that was seen." }
+        utilization: { $ref: "#/components/schemas/Figure", description: The mean over the time that was seen. }
+        memory_peak: { $ref: "#/components/schemas/Bytes", description: On any one device. }
+        energy: { $ref: "#/components/schemas/Figure", description: Joules. }
+        cost: { $ref: "#/components/schemas/Figure", description: Only with `hourly_rates`. }
+        unpriced_seconds: { type: number, description: "Only with `hourly_rates`: billed on devices that have no price." }
+
+    Bench:
+      type: object
+      required: [running, last, figures, problem]
+      properties:
+        running:
+          type: [object, "null"]
+          required: [fraction, doing]
+          properties: { fraction: { type: number }, doing: { type: string } }
+        last:
+          type: [object, "null"]
+          required: [python, cancelled, messages, skipped, rows]
+          properties:
+            python: { type: string }
+            cancelled: { type: boolean }
+            messages: { type: array, items: { type: string }, description: Such as that there is no GPU or framework. }
+            rows: { type: array, items: { $ref: "#/components/schemas/Measured" }, description: The CPU comes first. }
+            skipped:
+              type: array
+              items:
+                type: object
+                required: [id, label, reason, forceable]
+                properties:
+                  id: { type: string }
+                  label: { type: string }
+                  reason: { type: string }
+                  forceable: { type: boolean }
+        figures: { type: array, items: { $ref: "#/components/schemas/Measured" } }
+        problem: { $ref: "#/components/schemas/Text", description: Why the kept figures cannot be read. }
+
+    Measured:
+      type: object
+      required: [id, label, framework, message, flops, bandwidth, transfer, watts, speedup, cpu_wins_below,
+                 cpu_always_wins, flops_per_watt, flop_per_price]
+      properties:
+        id: { type: string, description: "A device's, or `cpu`." }
+        label: { type: string }
+        framework: { $ref: "#/components/schemas/Text" }
+        message: { $ref: "#/components/schemas/Text", description: Why it has no figures. }
+        flops:
+          type: object
+          description: The best matrix product in `fp32`, `tf32`, `fp16` and `bf16`.
+          additionalProperties: { $ref: "#/components/schemas/Figure" }
+        bandwidth: { $ref: "#/components/schemas/Figure", description: Bytes a second within its memory. }
+        transfer: { $ref: "#/components/schemas/Figure", description: Bytes a second from the host. }
+        watts: { $ref: "#/components/schemas/Figure" }
+        speedup: { $ref: "#/components/schemas/Figure", description: "Over the CPU, in FP32." }
+        cpu_wins_below: { type: [integer, "null"], description: The side of the matrices from which the GPU stays ahead. }
+        cpu_always_wins: { type: boolean }
+        flops_per_watt: { $ref: "#/components/schemas/Figure" }
+        flop_per_price: { $ref: "#/components/schemas/Figure", description: FP32 operations for one unit of currency. }
+        time: { type: integer, description: "In `figures` only, as are `python` and `cpu`." }
+        python: { type: string }
+        cpu: { type: object, description: "The CPU that it was compared with, in this same form." }
 
     History:
       type: object

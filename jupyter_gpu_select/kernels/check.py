@@ -84,7 +84,7 @@ def _check(launch: Launch, connection: Any, file: str, state: str | None, readin
             launched_with = process.environ()
             interpreter = Interpreter(answer["python"], answer["env"], answer["path"], process.cwd())
         else:
-            interpreter, launched_with = _as_launched(family, file), None
+            interpreter, launched_with = as_launched(family, file), None
     except psutil.AccessDenied:
         raise Unavailable(f"This kernel runs as another user, so it cannot be checked. {_INSTEAD}") from None
     except (psutil.Error, OSError):
@@ -121,7 +121,7 @@ def _ask(connection: Any, timeout: float) -> Json | None:
     return None
 
 
-def _as_launched(family: list[psutil.Process], connection_file: str) -> Interpreter:
+def as_launched(family: list[psutil.Process], connection_file: str) -> Interpreter:
     """Read from the process itself, so that what a wrapper such as `conda run` has set up is included."""
     for process in reversed(family):  # a wrapper has the kernel's arguments too, and comes before it
         with suppress(psutil.NoSuchProcess):

@@ -104,7 +104,7 @@ class Monitor:
         if self._closed:
             return
         running = self._kernel_manager.list_kernel_ids()
-        if self._watcher or any(claim.key for claim in self.board.claims.all):
+        if self._watcher or self.bookkeeper.is_billing or any(claim.key for claim in self.board.claims.all):
             self.board.refresh()  # which also puts our file back, if a cleaner took it
         if running:
             self._caretaker.do_round()

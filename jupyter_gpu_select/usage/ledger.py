@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -35,23 +35,29 @@ class Ledger:
         simulated = backend in BACKENDS and BACKENDS[backend].simulated
         return cls(Path(data_dir, "gpu-select", "usage-simulated" if simulated else "usage"), simulated)
 
-    def read(self, first: str = "0000-01", last: str = "9999-12") -> tuple[list[Sheet], list[str]]:
-        """The sheets of those months, which hold each second once, and what is wrong with any."""
+    def read(self, first: str, last: str, problems: list[str]) -> Iterator[Sheet]:
+        """The sheets of those months, which hold each second once. What is wrong is added to `problems`."""
         try:
             while True:
-                problems: list[str] = []
+                unreadable: list[str] = []
                 # Days come before months, since a merge writes the month before it removes the days.
                 names = [name for name in self._names(_DAY_FILE) if first <= name[:7] <= last]
-                days = self._sheets(names, problems)
-                months = self._sheets(
-                    (n for n in self._names(_MONTH_FILE) if first <= n[:7] <= last), problems
+                days = self._load(names, unreadable)
+                months = self._load(
+                    (n for n in self._names(_MONTH_FILE) if first <= n[:7] <= last), unreadable
                 )
                 if set(names) <= set(self._names(_DAY_FILE)):  # or else a merge came between
                     break
         except OSError as error:
-            return [], [f"The ledger {self.folder} cannot be read: {error.strerror or error}."]
-        merged = set().union(*(sheet.merged for sheet in months.values()))
-        return [*months.values(), *(sheet for name, sheet in days.items() if name not in merged)], problems
+            problems.append(f"The ledger {self.folder} cannot be read: {error.strerror or error}.")
+            return
+        problems += unreadable
+        # One at a time: with a year of rows in memory, the garbage collector would double a report's time.
+        merged: set[str] = set()
+        for name, data in (months | days).items():
+            if name not in merged and (sheet := self._decode(name, data, problems)):
+                merged |= sheet.merged
+                yield sheet
 
     def merge(self) -> None:
         """Move finished days into their months, unless another process is at it. Raises OSError."""
@@ -75,9 +81,11 @@ class Ledger:
             sheet = Sheet(month)
         except NewerFormat:
             return
-        totals, days = sheet.totals(), self._sheets(names, [])
+        loaded = self._load(names, []).items()
+        days = {name: day for name, data in loaded if (day := self._decode(name, data, []))}
         if not days:
             return
+        totals = sheet.totals()
         for name, day in days.items():
             if name not in sheet.merged:
                 add(totals, day.totals())
@@ -99,24 +107,28 @@ class Ledger:
         except FileNotFoundError:
             return []
 
-    def _sheets(self, names: Iterable[str], problems: list[str]) -> dict[str, Sheet]:
-        sheets = {}
+    def _load(self, names: Iterable[str], problems: list[str]) -> dict[str, bytes]:
+        loaded = {}
         for name in names:
-            file = self.folder / name
             try:
-                sheets[name] = decode(name[:7], file.read_bytes())
-            except NewerFormat as error:
-                problems.append(
-                    f"{file} is from a newer release (format {error}), and is left as it is, uncounted. "
-                    "Upgrade jupyter-gpu-select to read it."
-                )
+                loaded[name] = (self.folder / name).read_bytes()
             except OSError as error:
-                problems.append(f"{file} cannot be read, and is not counted: {error.strerror or error}.")
-            else:
-                if torn := sheets[name].torn:
-                    lines = "a damaged line" if torn == 1 else f"{torn} damaged lines"
-                    problems.append(f"{file} has {lines}. The rest of it is counted.")
-        return sheets
+                problems.append(f"{self.folder / name} cannot be read, and is not counted: {error.strerror}.")
+        return loaded
+
+    def _decode(self, name: str, data: bytes, problems: list[str]) -> Sheet | None:
+        try:
+            sheet = decode(name[:7], data)
+        except NewerFormat as error:
+            problems.append(
+                f"{self.folder / name} is from a newer release (format {error}), so it is left as it is and "
+                "not counted. Upgrade jupyter-gpu-select to read it."
+            )
+            return None
+        if sheet.torn:
+            lines = "a damaged line" if sheet.torn == 1 else f"{sheet.torn} damaged lines"
+            problems.append(f"{self.folder / name} has {lines}. The rest of it is counted.")
+        return sheet
 
 
 class Writer:

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from ..config import Settings
 from ..devices.backends import BACKENDS
@@ -12,7 +12,6 @@ from ..devices.machine import current_user
 from ..devices.model import Device, Reading
 from ..frameworks.bench import Bench, Progress
 from ..frameworks.summary import summarise
-from ..placement.claims import Claims
 from ..placement.environment import pinning
 from ..placement.errors import Forbidden
 from ..placement.names import resolve
@@ -22,10 +21,19 @@ from ..placement.policy import Policy, obstacles
 from ..placement.store import StoreError
 from .figures import Figures
 
+T = TypeVar("T")
 Json = dict[str, Any]
 
 _BUSY = 10  # per cent
 _SIMULATED = "The GPUs here are simulated, so they get no figures. Only the CPU is measured."
+
+
+class Claims(Protocol):
+    """As placement.claims.Claims."""
+
+    def settle(self, key: str, decide: Callable[[Sequence[Claim]], tuple[T, Claim | None]]) -> T: ...
+
+    def amend(self, changes: dict[str, dict[str, Any] | None]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Order:
     inherited: Mapping[str, str]  # the server's or the command's own, whose visible devices are the fence
     devices: tuple[str, ...] | None = None  # names; None for every device on offer
     force: bool = False  # measure a busy or reserved card too
-    # The claim's key and the PIDs of the kernel that asks, which does not stand in its own way while idle.
+    # The claim's key and the PIDs of the kernel that asks, whose mere presence does not make a card busy.
     own_key: str | None = None
     own_pids: frozenset[int] = frozenset()
 
@@ -53,7 +61,7 @@ def pick(
         asked = [device for device in reading.devices if device.id not in hidden]
     else:
         asked = list({(d := resolve(name, reading.devices)).id: d for name in order.devices}.values())
-    others = [claim for claim in claims if claim.key is None or claim.key != order.own_key]
+    others = [claim for claim in claims if claim.reserved or not claim.key or claim.key != order.own_key]
     occupancy = Occupancy(others, order.own_pids)
     chosen, skipped = [], []
     for device in asked:

@@ -25,6 +25,11 @@ class Meter:
         self._counted_to = self._observed_at = clock()
         self._totals: Totals = {}
         self._billed: dict[str, dict[Card, float]] = {}
+        self.billed_in_all: dict[Card, float] = {}  # seconds, of every tenant that there has been
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._shares)
 
     def observe(self, reading: Reading, tenants: Sequence[Tenant], claims: Sequence[Claim] = ()) -> None:
         """`claims` are all that are known. Pinned time counts whatever the reading's state."""
@@ -51,8 +56,8 @@ class Meter:
         for day, seconds in _by_day(self._calendar(), elapsed):
             for share in self._shares:
                 add(self._totals, {(day, share.tenant.name, share.card): _tally(share, seconds, trusted)})
-                billed = self._billed[share.tenant.key]
-                billed[share.card] = billed.get(share.card, 0) + seconds * share.part
+                for billed in (self._billed[share.tenant.key], self.billed_in_all):
+                    billed[share.card] = billed.get(share.card, 0) + seconds * share.part
 
 
 def _tally(share: Share, seconds: float, trusted: bool) -> Tally:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from ..devices.model import Device
 from ..placement.errors import Invalid, quoted
+from ..placement.names import listing
 from .totals import Card
 
 _MAX_RATES = 1024
@@ -42,6 +43,13 @@ class Rates:
 
     def by_id(self, devices: Sequence[Device]) -> dict[str, float | None]:
         return {device.id: self.of(Card.of(device, devices)) for device in devices}
+
+    def problem_on(self, devices: Sequence[Device]) -> str | None:
+        """One list may serve unlike machines, so only a list that fits no card here is a problem."""
+        known = [device for device in devices if device.identified]
+        if not self or not known or any(self.of(Card.of(device, known)) is not None for device in known):
+            return None
+        return f"GPUSelect.hourly_rates prices no device here. Name one of {listing(known)}."
 
     def cost(self, seconds: Mapping[Card, float]) -> float | None:
         """Of the cards that have a price; None if time was spent and none has."""

@@ -1,40 +1,54 @@
 """The ledger added up by notebook, device, day or month, in the JSON form that openapi.yaml states."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
+from functools import reduce
 from typing import Any
 
 from .ledger import Ledger
 from .query import Query
 from .rates import Rates
-from .sheet import MIB, Row, Sheet
+from .sheet import Row, Sheet, tally_of
 from .totals import Card, Tally
 
 Json = dict[str, Any]
+Priced = dict[float | None, Tally]  # by the price of an hour
 
 
 def report(ledger: Ledger, query: Query, rates: Rates, root: str | None = None) -> Json:
     """Notebooks under the folder `root` are named from there. With no rates, no field is about money."""
-    return reports(ledger, query, [query.by], rates, root)[0]
-
-
-def reports(
-    ledger: Ledger, query: Query, groupings: Iterable[str], rates: Rates, root: str | None = None
-) -> list[Json]:
-    """The same period grouped in several ways, from one reading of the ledger."""
     since, until = (query.since or date.min).isoformat(), (query.until or date.max).isoformat()
-    sheets, problems = ledger.read(since[:7], until[:7])
-    for sheet in sheets:
+    problems: list[str] = []
+    groups: defaultdict[str, Priced] = defaultdict(dict)
+    names, overall = dict[str, str](), Priced()
+    for sheet in ledger.read(since[:7], until[:7], problems):
         _trim(sheet, since, until)
-    heading = {
+        prices = {card: rates.of(card) for card in {entry[1] for entry in sheet.entries}}
+        names |= {card.id: card.title for card in prices if query.by == "device"}
+        for (key, price), lines in _groups(sheet, query.by, prices).items():
+            tally = tally_of(lines)
+            for priced in (groups[key], overall):
+                priced[price] = priced[price].plus(tally) if price in priced else tally
+    folder = root.rstrip("/") + "/" if root and query.by == "notebook" else ""
+    rows: list[Json] = [
+        {"key": key, "name": names.get(key) or key.removeprefix(folder)} | _figures(priced, bool(rates))
+        for key, priced in groups.items()
+    ]
+    if query.by in ("day", "month"):
+        rows.sort(key=lambda row: row["key"])
+    else:
+        rows.sort(key=lambda row: (-(row.get("cost") or 0), -row["held_seconds"], row["name"]))
+    return {
+        "by": query.by,
         "since": query.since and since,
         "until": query.until and until,
         "simulated": ledger.simulated,
         "problems": problems,
+        **({"currency": rates.currency} if rates else {}),
+        "rows": rows,
+        "total": _figures(overall, bool(rates)),
     }
-    money = {"currency": rates.currency} if rates else {}
-    return [{"by": by} | heading | money | _table(sheets, by, rates, root) for by in groupings]
 
 
 def _trim(sheet: Sheet, since: str, until: str) -> None:
@@ -47,61 +61,23 @@ def _trim(sheet: Sheet, since: str, until: str) -> None:
         sheet.entries = [entry for entry in kept if entry[2]]
 
 
-def _table(sheets: Iterable[Sheet], by: str, rates: Rates, root: str | None) -> Json:
-    rows, overall = list[Json](), dict[Card, Tally]()
-    for key, cards in _groups(sheets, by).items():
-        tallies = {card: _sum(group) for card, group in cards.items()}
-        for card, tally in tallies.items():
-            overall[card] = overall[card].plus(tally) if card in overall else tally
-        name = key
-        if by == "device":
-            name = list(cards)[-1].title
-        elif by == "notebook" and root:
-            name = key.removeprefix(root.rstrip("/") + "/")
-        rows.append({"key": key, "name": name} | _figures(tallies, rates))
-    if by in ("day", "month"):
-        rows.sort(key=lambda row: row["key"])
-    else:
-        rows.sort(key=lambda row: (-(row.get("cost") or 0), -row["held_seconds"], row["name"]))
-    return {"rows": rows, "total": _figures(overall, rates)}
-
-
-def _groups(sheets: Iterable[Sheet], by: str) -> Mapping[str, Mapping[Card, list[Row]]]:
-    """Cards stay apart, as each has its price."""
-    groups: defaultdict[str, defaultdict[Card, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for sheet in sheets:
-        if by != "day":
-            for name, card, rows in sheet.entries:
-                groups[name if by == "notebook" else card.id if by == "device" else sheet.month][card] += rows
-            continue
-        days: defaultdict[Card, defaultdict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for _, card, rows in sheet.entries:
-            of_card = days[card]
+def _groups(
+    sheet: Sheet, by: str, prices: Mapping[Card, float | None]
+) -> Mapping[tuple[str, float | None], list[Row]]:
+    groups: defaultdict[tuple[str, float | None], list[Row]] = defaultdict(list)
+    days = [f"{sheet.month}-{day:02}" for day in range(32)] if by == "day" else []
+    for name, card, rows in sheet.entries:
+        price = prices[card]
+        if days:
             for row in rows:
-                of_card[row[0]].append(row)
-        for card, of_card in days.items():
-            for day, rows in of_card.items():
-                groups[f"{sheet.month}-{day:02}"][card] += rows
+                groups[days[row[0]], price].append(row)
+        else:
+            groups[name if by == "notebook" else card.id if by == "device" else sheet.month, price] += rows
     return groups
 
 
-def _sum(rows: list[Row]) -> Tally:
-    _, held, billed, busy, idle, work, energy, peak = zip(*rows, strict=True)
-    return Tally(
-        sum(held),
-        sum(billed),
-        sum(busy),
-        sum(idle),
-        sum(work),
-        sum(filter(None, energy)) if energy.count(None) < len(rows) else None,
-        max(filter(None, peak), default=0) * MIB if peak.count(None) < len(rows) else None,
-    )
-
-
-def _figures(tallies: Mapping[Card, Tally], rates: Rates) -> Json:
-    total = Tally()
-    for tally in tallies.values():
-        total = total.plus(tally)
+def _figures(priced: Priced, with_money: bool) -> Json:
+    total = reduce(Tally.plus, priced.values()) if priced else Tally()
     seen = total.busy + total.idle
     unknown = total.held and not seen
     figures: Json = {
@@ -114,10 +90,10 @@ def _figures(tallies: Mapping[Card, Tally], rates: Rates) -> Json:
         "memory_peak": total.peak,
         "energy": total.energy,
     }
-    if not rates:
+    if not with_money:
         return figures
-    cost = rates.cost({card: tally.billed for card, tally in tallies.items()})
+    costs = [price * tally.billed / 3600 for price, tally in priced.items() if price is not None]
     return figures | {
-        "cost": cost and round(cost, 6),
-        "unpriced_seconds": round(sum(t.billed for card, t in tallies.items() if rates.of(card) is None), 1),
+        "cost": round(sum(costs), 6) if costs or not priced else None,
+        "unpriced_seconds": round(priced.get(None, Tally()).billed, 1),
     }

@@ -11,11 +11,10 @@ from .totals import UNKNOWN_CARD, Card, Tally, Totals, add
 FORMAT = 1
 MIB = 2**20
 
-# The day of the month, then a Tally's fields, with the peak in MiB.
+# The day of the month, then a Tally's fields as whole numbers, which parse fastest: tenths, joules and MiB.
 Row = list[Any]
 
-_NUMBER = rb"[0-9]{1,15}(?:\.[0-9]{1,3})?"
-_ROW = rb",\[(?:[12][0-9]?|3[01]?|[4-9])(?:,%b){5},(?:%b|null),(?:[0-9]{1,12}|null)\]" % (_NUMBER, _NUMBER)
+_ROW = rb",\[(?:[12][0-9]?|3[01]?|[4-9]),N,N,N,N,N,(?:N|null),(?:N|null)\]".replace(b"N", b"[0-9]{1,15}")
 # Checking a year's numbers one by one would take longer than the rest of a report.
 _ENTRY = re.compile(rb'\["[^"\\]*(?:\\.[^"\\]*)*",[0-9]{1,9}(?:%b)+\]\r?' % _ROW)
 
@@ -34,10 +33,22 @@ class Sheet:
     def totals(self) -> Totals:
         totals: Totals = {}
         for name, card, rows in self.entries:
-            for day, *numbers, peak in rows:
-                tally = Tally(*numbers)._replace(peak=peak and peak * MIB)
-                add(totals, {(f"{self.month}-{day:02}", name, card): tally})
+            for row in rows:
+                add(totals, {(f"{self.month}-{row[0]:02}", name, card): tally_of([row])})
         return totals
+
+
+def tally_of(rows: list[Row]) -> Tally:
+    _, held, billed, busy, idle, work, energy, peak = zip(*rows, strict=True)
+    return Tally(
+        sum(held) / 10,
+        sum(billed) / 10,
+        sum(busy) / 10,
+        sum(idle) / 10,
+        sum(work) / 10,
+        sum(filter(None, energy)) if energy.count(None) < len(rows) else None,
+        max(filter(None, peak), default=0) * MIB if peak.count(None) < len(rows) else None,
+    )
 
 
 def encode(totals: Totals, merged: Iterable[str] = ()) -> bytes:
@@ -46,7 +57,8 @@ def encode(totals: Totals, merged: Iterable[str] = ()) -> bytes:
     entries: dict[tuple[str, int], list[Row]] = {}
     for (day, name, card), tally in totals.items():
         energy = None if tally.energy is None else round(tally.energy)
-        row = [int(day[8:]), *map(_tenths, tally[:5]), energy, tally.peak and -(-tally.peak // MIB)]
+        tenths = (round(10 * seconds) for seconds in tally[:5])
+        row = [int(day[8:]), *tenths, energy, tally.peak and -(-tally.peak // MIB)]
         entries.setdefault((name, cards.setdefault(card, len(cards))), []).append(row)
     lines: list[object] = [{"format": FORMAT}, *({"merged": name} for name in sorted(merged))]
     lines += ({"card": number, **card._asdict()} for card, number in cards.items())
@@ -56,17 +68,27 @@ def encode(totals: Totals, merged: Iterable[str] = ()) -> bytes:
 
 def decode(month: str, data: bytes) -> Sheet:
     """Raises NewerFormat, and nothing else."""
-    sheet, cards = Sheet(month), dict[int, Card]()
+    sheet, cards, lines = Sheet(month), dict[int, Card](), []
     for line in data.split(b"\n"):
-        try:
-            if _ENTRY.fullmatch(line):
-                name, number, *rows = json.loads(line)
-                sheet.entries.append((name, cards.get(number, UNKNOWN_CARD), rows))
-            elif line.strip():
+        if _ENTRY.fullmatch(line):
+            lines.append(line)
+        elif line.strip():
+            try:
                 _read_note(json.loads(line), sheet, cards)
-        except (ValueError, RecursionError):
-            sheet.torn += 1
+            except (ValueError, RecursionError):
+                sheet.torn += 1
+    entries = _parse(lines)
+    sheet.torn += len(lines) - len(entries)
+    sheet.entries = [(entry[0], cards.get(entry[1], UNKNOWN_CARD), entry[2:]) for entry in entries]
     return sheet
+
+
+def _parse(lines: list[bytes]) -> list[Any]:
+    """All at once, which is twice as fast, unless one of them will not parse."""
+    try:
+        return list(json.loads(b"[%b]" % b",".join(lines)))
+    except ValueError:
+        return [entry for line in lines for entry in _parse([line])] if len(lines) > 1 else []
 
 
 def _read_note(note: object, sheet: Sheet, cards: dict[int, Card]) -> None:
@@ -89,8 +111,3 @@ def _read_note(note: object, sheet: Sheet, cards: dict[int, Card]) -> None:
             cards[number] = Card(id_, label, name, short_name, parent_id, parent_name, fraction)
         case _:
             raise ValueError(note)
-
-
-def _tenths(seconds: float) -> float:
-    rounded = round(float(seconds), 1)
-    return int(rounded) if rounded.is_integer() else rounded
