@@ -39,6 +39,7 @@ class Launcher:
         self.notebooks, self.board, self.changed = notebooks, board, on_change
         self.sessions = Sessions()
         self.launches: dict[str, Launch] = {}  # by kernel id
+        self._unlisted: set[Launch] = set()
         self._settings, self._sampler, self._inherited = settings, sampler, inherited
 
     async def plan_new(self, session: Session, replaces: Launch | None = None) -> Plan:
@@ -103,6 +104,15 @@ class Launcher:
         for session in self.sessions.drop_kernel(kernel_id):
             self.notebooks.end_session(session)
         self.changed()
+
+    def reconcile(self, running: Collection[str]) -> None:
+        """End launches that Jupyter dropped without our seeing it, as when a shutdown overtakes a restart."""
+        unlisted = {
+            launch for launch in self.launches.values() if launch.pid and launch.kernel_id not in running
+        }
+        for launch in unlisted & self._unlisted:  # a new kernel is listed a moment after its launch
+            self.end(launch.kernel_id)
+        self._unlisted = unlisted
 
     def remember_peaks(self) -> None:
         for launch in self.launches.values():

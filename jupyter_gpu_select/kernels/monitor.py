@@ -103,7 +103,8 @@ class Monitor:
             self._round = None
         if self._closed:
             return
-        running = self._kernel_manager.list_kernel_ids()
+        running = set(self._kernel_manager.list_kernel_ids())
+        self.launcher.reconcile(running)
         if self._watcher or self.bookkeeper.is_billing or any(claim.key for claim in self.board.claims.all):
             self.board.refresh()  # which also puts our file back, if a cleaner took it
         if running:
@@ -117,7 +118,7 @@ class Monitor:
             self.notebooks.reload_soon()
             if self._snapshot is None or time.time() - self._snapshot["time"] > _ROUND / 2:
                 self._publish()  # there may be no readings to do it, and silence means a lost connection
-        if self._watcher or running:
+        if self._watcher or running or self.launcher.launches:
             self._schedule_round()
 
     def _save_peaks(self) -> None:
