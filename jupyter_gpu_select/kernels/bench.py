@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psutil
 
 from ..devices.model import Reading
-from ..frameworks.child import Interpreter, Json, in_thread
+from ..frameworks.child import Interpreter, Json
 from ..placement.errors import Refusal, Unavailable
 from ..placement.names import resolve
 from ..placement.occupancy import Claim
@@ -20,6 +20,7 @@ from ..usage.figures import Figures
 from ..usage.measure import Measurement, Order
 from .check import as_launched
 from .monitor import ANSWER_WITHIN, Monitor
+from .threads import in_background
 
 T = TypeVar("T")
 
@@ -40,7 +41,9 @@ class Bencher:
         state = {"running": self._progress, "last": self._last, "figures": [], "problem": None}
         reading, rates = await self._monitor.sampler.fresh(ANSWER_WITHIN), self._monitor.settings.rates
         try:
-            return state | {"figures": await asyncio.to_thread(self._figures.load, reading.devices, rates)}
+            return state | {
+                "figures": await in_background(lambda: self._figures.load(reading.devices, rates))
+            }
         except StoreError as error:
             return state | {"problem": str(error)}
 
@@ -54,11 +57,12 @@ class Bencher:
         order = Order(sys.executable, inherited, inherited, names, force)
         launch = monitor.launcher.launches.get(kernel.kernel_id) if kernel else None
         if kernel and launch and launch.pid:
-            if found := await asyncio.to_thread(_interpreter, launch.pid, kernel.connection_file):
+            pid, file = launch.pid, kernel.connection_file
+            if found := await in_background(lambda: _interpreter(pid, file)):
                 order = replace(order, python=found.python, env=found.env)
-            if getattr(kernel, "execution_state", None) != "busy":
-                pids = monitor.accounts.update(monitor.sampler.reading).usage(launch).pids
-                order = replace(order, own_key=launch.key, own_pids=pids)
+            usage = monitor.accounts.update(monitor.sampler.reading).usage(launch)
+            if getattr(kernel, "execution_state", None) != "busy" and not usage.utilization:
+                order = replace(order, own_key=launch.key, own_pids=usage.pids)
         self._require_none_running()  # another request may have come meanwhile
         bridge = _Bridge(monitor)
         self._measurement = Measurement(order, monitor.settings, self._figures, bridge.read, bridge)
@@ -80,7 +84,7 @@ class Bencher:
             self._progress = {"fraction": round(fraction, 3), "doing": doing}
 
         try:
-            self._last = await asyncio.wrap_future(in_thread(lambda: measurement.run(on_progress)))
+            self._last = await in_background(lambda: measurement.run(on_progress))
         except Refusal as refusal:  # a card went between the request and the start
             nothing: Json = {"python": order.python, "cancelled": False, "skipped": [], "rows": []}
             self._last = nothing | {"messages": [str(refusal)]}

@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..config import Settings
@@ -19,6 +18,7 @@ from ..usage.split import Tenant
 from .attribution import Attribution
 from .launch import Launch
 from .launcher import Launcher
+from .threads import Worker, in_background
 
 _METER_EVERY = 1.0  # seconds; processes and power are read no oftener
 _SAVE_TIMEOUT = 5.0
@@ -39,7 +39,7 @@ class Bookkeeper:
         self._root = Path(root).resolve().as_posix().rstrip("/")
         self._ledger = Ledger.at(data_dir, settings.backend)
         self._meter, self._writer = Meter(), Writer(self._ledger)
-        self._disk = ThreadPoolExecutor(1, "gpu-select-ledger")
+        self._disk = Worker("gpu-select-ledger")
         self._saving: asyncio.Future[float | None] | None = None
         self._basis: object = None
         self._metered_at = self._saved_at = -math.inf
@@ -78,7 +78,7 @@ class Bookkeeper:
 
     async def report(self, query: Query) -> Json:
         await asyncio.wait([self._save()], timeout=_SAVE_TIMEOUT)
-        found = await asyncio.to_thread(report, self._ledger, query, self._rates, self._root or "/")
+        found = await in_background(lambda: report(self._ledger, query, self._rates, self._root or "/"))
         return found | {"problems": [*filter(None, [self.problem]), *found["problems"]]}
 
     def price(self, snapshot: Json, reading: Reading) -> None:
@@ -98,9 +98,9 @@ class Bookkeeper:
 
     def close(self) -> None:
         if not self._closed:
+            self._save()
             self._closed = True
-            self._disk.submit(self._writer.save, self._meter.take())
-            self._disk.shutdown(wait=False)  # Python waits for it at exit
+            self._disk.close()
 
     def _tenant(self, launch: Launch, attribution: Attribution) -> Tenant:
         owner = self._launcher.owner(launch.kernel_id)
@@ -137,7 +137,7 @@ class Bookkeeper:
                 self._on_change()
 
         self._saved_at = time.monotonic()
-        self._saving = asyncio.get_running_loop().run_in_executor(self._disk, work)
+        self._saving = self._disk.submit(work)
         self._saving.add_done_callback(finish)
         return self._saving
 

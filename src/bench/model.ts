@@ -1,0 +1,96 @@
+import { Signal } from '@lumino/signaling';
+
+import { type Client, messageOf } from '../model/client';
+
+const POLL_MS = 500;
+const RETRY_MS = 3000;
+
+export interface IMeasured {
+  readonly id: string;
+  readonly label: string;
+  readonly framework: string | null;
+  readonly message: string | null;
+  readonly flops: Readonly<Record<string, number | null>>;
+  readonly bandwidth: number | null;
+  readonly transfer: number | null;
+  readonly speedup: number | null;
+  readonly cpu_wins_below: number | null;
+  readonly cpu_always_wins: boolean;
+  readonly flops_per_watt: number | null;
+  readonly flop_per_price: number | null;
+}
+
+export interface IKept extends IMeasured {
+  readonly time: number;
+  readonly cpu: IMeasured;
+}
+
+export interface IOutcome {
+  readonly cancelled: boolean;
+  readonly messages: readonly string[];
+  readonly rows: readonly IMeasured[];
+  readonly skipped: readonly { id: string; label: string; reason: string; forceable: boolean }[];
+}
+
+export interface IBenchState {
+  readonly running: { readonly fraction: number; readonly doing: string } | null;
+  readonly last: IOutcome | null;
+  readonly figures: readonly IKept[];
+  readonly problem: string | null;
+}
+
+export interface IOrder {
+  readonly devices?: readonly string[];
+  readonly force?: boolean;
+  readonly kernel_id?: string;
+}
+
+/** The server's one measurement. It asks only when told to, and then for as long as one runs. */
+export class Bench {
+  readonly changed = new Signal<this, void>(this);
+  state: IBenchState | null = null;
+  /** Why the last request failed. */
+  error: string | null = null;
+
+  /** The kernel whose Python was last asked for, or '' for the server's. */
+  kernelId: string | null = null;
+
+  private timer: ReturnType<typeof setTimeout> | undefined;
+  private turn = 0;
+
+  constructor(private readonly client: Client) {}
+
+  refresh(): Promise<void> {
+    return this.update();
+  }
+
+  start(order: IOrder): Promise<void> {
+    this.kernelId = order.kernel_id ?? '';
+    return this.update({ method: 'POST', body: JSON.stringify(order) });
+  }
+
+  cancel(): Promise<void> {
+    return this.update({ method: 'DELETE' });
+  }
+
+  private async update(request?: RequestInit): Promise<void> {
+    clearTimeout(this.timer);
+    let error: string | null = null;
+    const note = (failure: unknown) => void (error ??= messageOf(failure));
+    if (request) {
+      await this.client.request('bench', request).catch(note);
+    }
+    // Even after a refusal, which may mean that another tab has started one.
+    const turn = ++this.turn;
+    const state = await this.client.get<IBenchState>('bench').catch(note);
+    if (turn === this.turn) {
+      this.state = state ?? this.state;
+      this.error = error;
+      clearTimeout(this.timer);
+      if (this.state?.running) {
+        this.timer = setTimeout(() => void this.update(), error ? RETRY_MS : POLL_MS);
+      }
+      this.changed.emit();
+    }
+  }
+}

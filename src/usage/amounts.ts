@@ -1,0 +1,47 @@
+/** Money, hours and energy in words. */
+import type { TranslationBundle } from '@jupyterlab/translation';
+
+/** The server passes on the sign or code that the rates were typed with, and there may be none. */
+export type Currency = string | null | undefined;
+
+export function money(amount: number, currency: Currency, digits = 2): string {
+  const number = amount.toLocaleString('en', {
+    minimumFractionDigits: 2,
+    maximumFractionDigits: digits
+  });
+  if (!currency) {
+    return number;
+  }
+  return /^[A-Z]{3}$/.test(currency) ? `${number}\u00a0${currency}` : currency + number;
+}
+
+/** Without the cents, if there are none. */
+export function wholeMoney(amount: number, currency: Currency): string {
+  return money(amount, currency).replace('.00', '');
+}
+
+/** Such as "$0.526/h". A price keeps the digits that a cost drops. */
+export function hourlyRate(rate: number, currency: Currency, trans: TranslationBundle): string {
+  return trans.__('%1/h', money(rate, currency, 4));
+}
+
+export function duration(seconds: number, trans: TranslationBundle): string {
+  if (seconds > 0 && seconds < 59.5) {
+    return trans.__('%1 s', Math.max(1, Math.round(seconds)));
+  }
+  if (seconds > 0 && seconds < 3570) {
+    return trans.__('%1 min', Math.round(seconds / 60));
+  }
+  return trans.__('%1 h', rounded(seconds / 3600));
+}
+
+export function energy(joules: number, trans: TranslationBundle): string {
+  return joules < 3.6e6
+    ? trans.__('%1 Wh', rounded(joules / 3600))
+    : trans.__('%1 kWh', rounded(joules / 3.6e6));
+}
+
+/** To a tenth while that still says something. */
+export function rounded(value: number): string {
+  return value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
+}

@@ -1,0 +1,47 @@
+/** Import this file only with `import()`: the Usage view and its styles are a chunk of their own. */
+import '../../style/usage.css';
+
+import { ReactWidget } from '@jupyterlab/ui-components';
+import type { Message } from '@lumino/messaging';
+import React from 'react';
+
+import type { ICore } from '../core';
+import { CoreContext } from '../sidebar/context';
+import { gpuIcon } from '../ui/icons';
+import { UsageView } from './view';
+
+export class UsagePanel extends ReactWidget {
+  constructor(private readonly core: ICore) {
+    super();
+    this.id = 'gpu-select-usage';
+    this.title.icon = gpuIcon;
+    this.title.label = this.title.caption = core.trans.__('GPU Usage');
+    this.title.closable = true;
+    this.addClass('jp-gpu-surface');
+    this.addClass('jp-gpu-ledger');
+    this.node.tabIndex = -1;
+  }
+
+  override processMessage(message: Message): void {
+    super.processMessage(message);
+    if (message.type === 'after-show' || message.type === 'after-hide') {
+      this.update();
+    }
+  }
+
+  protected override onActivateRequest(): void {
+    this.node.focus();
+  }
+
+  protected override onCloseRequest(): void {
+    this.dispose();
+  }
+
+  protected render(): React.JSX.Element {
+    return (
+      <CoreContext.Provider value={this.core}>
+        <UsageView isVisible={this.isVisible} />
+      </CoreContext.Provider>
+    );
+  }
+}

@@ -1,0 +1,95 @@
+/** The server's usage report, and the periods that can be asked for. Pure. */
+
+export type Grouping = 'notebook' | 'device' | 'day' | 'month';
+export type Period = '7d' | '30d' | 'this-month' | 'last-month' | 'year' | 'all';
+
+export interface IFigures {
+  readonly held_seconds: number;
+  readonly busy_seconds: number | null;
+  readonly idle_seconds: number | null;
+  readonly busy_share: number | null;
+  readonly utilization: number | null;
+  readonly memory_peak: number | null;
+  readonly energy: number | null;
+  /** These two are absent unless the server has rates. */
+  readonly cost?: number | null;
+  readonly unpriced_seconds?: number;
+}
+
+export interface IRow extends IFigures {
+  readonly key: string;
+  readonly name: string;
+}
+
+export interface IReport {
+  readonly by: Grouping;
+  readonly since: string | null;
+  readonly until: string | null;
+  readonly simulated: boolean;
+  readonly problems: readonly string[];
+  readonly currency?: string | null;
+  readonly rows: readonly IRow[];
+  readonly total: IFigures;
+}
+
+const MAX_COLUMNS = 120;
+
+/** As YYYY-MM-DD. A month or day past its end carries over. */
+function day(year: number, month: number, date: number): string {
+  return new Date(Date.UTC(year, month, date)).toISOString().slice(0, 10);
+}
+
+export function query(by: Grouping, period: Period, now: Date): string {
+  const month = (back: number) => day(now.getFullYear(), now.getMonth() - back, 1).slice(0, 7);
+  const spans: Record<Period, Record<string, string>> = {
+    '7d': { since: '7d', until: 'today' },
+    '30d': { since: '30d', until: 'today' },
+    'this-month': { since: month(0), until: month(0) },
+    'last-month': { since: month(1), until: month(1) },
+    year: { since: month(11), until: month(0) },
+    all: {}
+  };
+  return new URLSearchParams({ by, ...spans[period] }).toString();
+}
+
+export function stepOf(period: Period): Grouping {
+  return period === 'year' || period === 'all' ? 'month' : 'day';
+}
+
+/** Every day or month of a report, oldest first, with its row if anything was used then. */
+export function timeline({ by, since, until, rows }: IReport): [string, IRow | undefined][] {
+  const length = by === 'day' ? 10 : 7;
+  const first = (since ?? rows[0]?.key)?.slice(0, length);
+  const last = until ?? rows[rows.length - 1]?.key;
+  if (!first || !last) {
+    return [];
+  }
+  const [year = 0, month = 1, date = 1] = last.split('-').map(Number);
+  const byKey = new Map(rows.map(row => [row.key, row]));
+  return Array.from({ length: MAX_COLUMNS }, (_, back) =>
+    (by === 'day' ? day(year, month - 1, date - back) : day(year, month - 1 - back, 1)).slice(
+      0,
+      length
+    )
+  )
+    .filter(key => key >= first)
+    .reverse()
+    .map(key => [key, byKey.get(key)]);
+}
+
+/** Held time as busy, idle, and neither because the driver could not tell. */
+export function parts(figures: IFigures): { busy: number; idle: number; unseen: number } {
+  const [busy, idle] = [figures.busy_seconds ?? 0, figures.idle_seconds ?? 0];
+  const rest = figures.held_seconds - busy - idle;
+  return { busy, idle, unseen: rest > 0.005 * figures.held_seconds ? rest : 0 };
+}
+
+/** The top of a scale in seconds, whose half is a round time too. */
+export function ceiling(seconds: number): number {
+  const small = [60, 120, 600, 1200, 3600].find(top => top >= seconds);
+  if (small) {
+    return small;
+  }
+  const power = 3600 * 10 ** Math.floor(Math.log10(seconds / 3600));
+  return power * ([1, 2, 3, 4, 6, 8].find(factor => factor * power >= seconds) ?? 10);
+}

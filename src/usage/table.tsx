@@ -1,0 +1,79 @@
+import React, { useState } from 'react';
+
+import { useCore } from '../sidebar/context';
+import { Button } from '../sidebar/controls';
+import { duration, energy, money } from './amounts';
+import { Stack } from './chart';
+import type { IFigures, IReport } from './report';
+
+const PAGE = 50;
+
+type Field = keyof IFigures;
+
+export function UsageTable(props: { report: IReport; heading: string }): React.JSX.Element {
+  const { report, heading } = props;
+  const { trans, words } = useCore();
+  const [sortBy, setSortBy] = useState<Field | null>(null);
+  const [limit, setLimit] = useState(PAGE);
+  const columns: [Field, string, (value: number) => string][] = [
+    ['held_seconds', trans.__('Held'), value => duration(value, trans)],
+    ['idle_seconds', trans.__('Idle'), value => duration(value, trans)],
+    ['busy_share', trans.__('Busy'), value => words.percent(value)],
+    ['memory_peak', trans.__('Peak memory'), value => words.size(value)],
+    ['energy', trans.__('Energy'), value => energy(value, trans)]
+  ];
+  if (report.total.cost !== undefined) {
+    columns.push(['cost', trans.__('Cost'), value => money(value, report.currency)]);
+  }
+  const rows = [...report.rows];
+  if (sortBy) {
+    rows.sort((a, b) => (b[sortBy] ?? -1) - (a[sortBy] ?? -1));
+  } else if (report.by === 'day' || report.by === 'month') {
+    rows.reverse();
+  }
+  const longest = rows.reduce((most, row) => Math.max(most, row.held_seconds), 0);
+  return (
+    <div className="jp-gpu-sheet">
+      <table>
+        <thead>
+          <tr>
+            <th scope="col">{heading}</th>
+            <td className="jp-gpu-share" aria-hidden />
+            {columns.map(([field, name]) => (
+              <th key={field} scope="col" aria-sort={field === sortBy ? 'descending' : undefined}>
+                <button onClick={() => setSortBy(field === sortBy ? null : field)}>{name}</button>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.slice(0, limit).map(row => (
+            <tr key={row.key}>
+              <th scope="row" title={row.key}>
+                {row.name}
+              </th>
+              <td className="jp-gpu-share" aria-hidden>
+                <Stack figures={row} whole={longest} />
+              </td>
+              {columns.map(([field, , say]) => {
+                const value = row[field];
+                return typeof value === 'number' ? (
+                  <td key={field}>{say(value)}</td>
+                ) : (
+                  <td key={field} aria-label={words.unknown} title={words.unknown}>
+                    –
+                  </td>
+                );
+              })}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > limit && (
+        <Button onClick={() => setLimit(limit * 4)}>
+          {trans.__('Show more (%1 left)', rows.length - limit)}
+        </Button>
+      )}
+    </div>
+  );
+}

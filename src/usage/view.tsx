@@ -1,0 +1,159 @@
+import { showErrorMessage } from '@jupyterlab/apputils';
+import React, { useId, useState } from 'react';
+
+import { messageOf } from '../model/client';
+import { useCore } from '../sidebar/context';
+import { Banner, Button } from '../sidebar/controls';
+import { duration, energy, money } from './amounts';
+import { UsageChart } from './chart';
+import { type Grouping, type IReport, type Period, query } from './report';
+import { UsageTable } from './table';
+import { useReports } from './use-reports';
+
+export function UsageView({ isVisible }: { isVisible: boolean }): React.JSX.Element {
+  const { client, trans } = useCore();
+  const [period, setPeriod] = useState<Period>('30d');
+  const [by, setBy] = useState<Grouping>('notebook');
+  const { reports, error } = useReports(period, by, isVisible);
+  const group = useId();
+  const periods: Record<Period, string> = {
+    '7d': trans.__('Last 7 days'),
+    '30d': trans.__('Last 30 days'),
+    'this-month': trans.__('This month'),
+    'last-month': trans.__('Last month'),
+    year: trans.__('Last 12 months'),
+    all: trans.__('All time')
+  };
+  const groupings: Record<Grouping, string> = {
+    notebook: trans.__('Notebook'),
+    device: trans.__('GPU'),
+    day: trans.__('Day'),
+    month: trans.__('Month')
+  };
+  const exportCsv = async () => {
+    try {
+      const response = await client.request(`usage/csv?${query(by, period, new Date())}`, {});
+      const label = reports?.table.simulated ? '-simulated' : '';
+      download(await response.blob(), `gpu-usage-by-${by}${label}.csv`);
+    } catch (failure) {
+      await showErrorMessage(trans.__('The usage could not be exported'), messageOf(failure));
+    }
+  };
+  return (
+    <div className="jp-gpu-page" role="region" aria-label={trans.__('GPU Usage')}>
+      <header className="jp-gpu-row">
+        <h2>{trans.__('GPU usage')}</h2>
+        {reports?.table.simulated && (
+          <span className="jp-gpu-tag" title={trans.__('These GPUs are made up.')}>
+            {trans.__('Simulated')}
+          </span>
+        )}
+        <select
+          aria-label={trans.__('Period')}
+          value={period}
+          onChange={event => setPeriod(event.target.value as Period)}
+        >
+          {Object.entries(periods).map(([value, label]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      </header>
+      {error && (
+        <Banner kind="error" title={trans.__('The usage could not be read')}>
+          {error}
+        </Banner>
+      )}
+      {reports?.table.problems.map(problem => (
+        <Banner key={problem} kind="warning">
+          {problem}
+        </Banner>
+      ))}
+      {!reports?.table.rows.length && !error && (
+        <p className="jp-gpu-blank" role="status">
+          {reports
+            ? trans.__(
+                'No GPU use in this period. Time is recorded while a kernel is pinned to a GPU or holds memory on one.'
+              )
+            : trans.__('Reading the ledger…')}
+        </p>
+      )}
+      {reports && reports.table.rows.length > 0 && (
+        <>
+          <Totals report={reports.table} />
+          <UsageChart report={reports.chart} />
+          <div className="jp-gpu-row">
+            <div className="jp-gpu-segments" role="radiogroup" aria-label={trans.__('Group by')}>
+              {Object.entries(groupings).map(([value, label]) => (
+                <label key={value}>
+                  <input
+                    type="radio"
+                    name={group}
+                    checked={value === by}
+                    onChange={() => setBy(value as Grouping)}
+                  />
+                  <span>{label}</span>
+                </label>
+              ))}
+            </div>
+            <Button onClick={exportCsv}>{trans.__('Export CSV')}</Button>
+          </div>
+          <UsageTable
+            key={reports.table.by}
+            report={reports.table}
+            heading={groupings[reports.table.by]}
+          />
+        </>
+      )}
+    </div>
+  );
+}
+
+function Totals({ report: { total, currency } }: { report: IReport }): React.JSX.Element {
+  const { trans, words } = useCore();
+  const { held_seconds: held, idle_seconds: idle, cost, unpriced_seconds: unpriced } = total;
+  const tiles: [string, string, string | false][] = [
+    [
+      trans.__('GPU time held'),
+      duration(held, trans),
+      total.utilization !== null &&
+        trans.__('%1 mean utilisation', words.percent(total.utilization))
+    ],
+    [
+      trans.__('Held but idle'),
+      idle === null ? words.unknown : duration(idle, trans),
+      idle !== null &&
+        held > 0 &&
+        trans.__('%1 of the time held', words.percent((100 * idle) / held))
+    ],
+    [trans.__('Energy'), total.energy === null ? words.unknown : energy(total.energy, trans), false]
+  ];
+  if (cost !== undefined) {
+    tiles.push([
+      trans.__('Cost'),
+      cost === null ? words.unknown : money(cost, currency),
+      unpriced ? trans.__('%1 had no price', duration(unpriced, trans)) : false
+    ]);
+  }
+  return (
+    <dl className="jp-gpu-totals">
+      {tiles.map(([name, value, note]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+          {note && <dd>{note}</dd>}
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function download(blob: Blob, name: string): void {
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(blob);
+  link.download = name;
+  link.click();
+  // Safari reads the address only after the click has returned.
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

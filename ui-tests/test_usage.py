@@ -1,0 +1,106 @@
+"""Money in the sidebar, the Usage view, and measuring from the comparison."""
+
+import os
+import re
+from datetime import date, timedelta
+
+from playwright.sync_api import expect
+
+from jupyter_gpu_select.usage.ledger import Ledger, Writer
+from jupyter_gpu_select.usage.totals import Card, Tally
+from tests.support.driver import GIB
+from tests.support.numpy_cupy import stand_in
+
+HOUR = 3600
+SCRIPTS = """performance.getEntriesByType('resource')
+    .filter(({ name }) => /extensions\\/jupyter-gpu-select\\/.*\\.js/.test(name)).length"""
+
+
+def record(folder, gpu, name, busy, idle, days_ago=0):
+    """Hours on a card, as an earlier server would have left them."""
+    card = Card(gpu.uuid, str(gpu.index), gpu.name, gpu.name.split()[-1])
+    held, day = (busy + idle) * HOUR, (date.today() - timedelta(days_ago)).isoformat()
+    tally = Tally(held, held, busy * HOUR, idle * HOUR, busy * HOUR * 0.9, held * 100, 6 * GIB)
+    Writer(Ledger.at(folder / "server/data", "auto")).save({(day, name, card): tally})
+
+
+def test_the_sidebar_shows_prices_a_kernels_cost_and_the_budget(start, driver, tmp_path):
+    record(tmp_path, driver.gpus[0], "earlier.ipynb", 100, 60)
+    lab = start("--GPUSelect.hourly_rates=T4=$0.50,1=$9000", "--GPUSelect.monthly_budget=100")
+    lab.visit().show_sidebar()
+    budget = lab.sidebar.get_by_role("region", name="Monthly budget")
+    expect(budget).to_contain_text("This month $80.00 of $100")
+    expect(budget.get_by_role("status")).to_contain_text("Past 80 %")
+    expect(lab.device("0")).to_contain_text(re.compile(r"\$0\.50/h · [\d.]+ h( a week)? left"))
+    expect(lab.device("2")).not_to_contain_text("/h")
+
+    lab.server.choose("dear.ipynb", {"mode": "devices", "devices": [1]})
+    lab.open("dear.ipynb")
+    expect(budget.get_by_role("status")).to_have_text("Budget spent. Nothing is stopped.")
+    expect(lab.kernel("dear.ipynb").get_by_role("img", name="Cost so far")).to_have_text(
+        re.compile(r"\$\d\d")
+    )
+    assert lab.visible_devices() == "1"
+    lab.button("Usage").click()
+    expect(lab.page.get_by_role("row", name="earlier.ipynb")).to_contain_text("$80.00")
+
+
+def test_the_usage_view_charts_idle_hours_and_exports_them(start, driver, tmp_path):
+    lab = start()
+    lab.page.add_init_script("performance.setResourceTimingBufferSize(5000)")
+    lab.visit().show_sidebar()
+    with_page = lab.page.evaluate(SCRIPTS)
+    lab.palette("Show GPU Usage")
+    view = lab.page.get_by_role("region", name="GPU Usage")
+    expect(view).to_contain_text("No GPU use in this period")
+    assert lab.page.evaluate(SCRIPTS) > with_page
+
+    record(tmp_path, driver.gpus[0], f"{lab.server.root}/train.ipynb", 9, 1, days_ago=2)
+    record(tmp_path, driver.gpus[0], "=<b>forgotten</b>", 0, 5)
+    record(tmp_path, driver.gpus[2], "old.ipynb", 1, 0, days_ago=20)
+    view.get_by_role("combobox", name="Period").select_option("Last 7 days")
+    expect(view.locator("dl")).to_contain_text("Held but idle6 h40 % of the time held")
+    expect(view.get_by_role("rowheader")).to_have_text(["train.ipynb", "=<b>forgotten</b>"])
+    days = view.get_by_role("img", name="GPU time held each day").locator("[title]")
+    heights = days.locator(".jp-gpu-stack > *").evaluate_all("parts => parts.map(part => part.offsetHeight)")
+    assert [round(5 * height / heights[2]) for height in heights] == [9, 1, 5]
+    view.get_by_role("button", name="Idle").click()
+    expect(view.get_by_role("rowheader").first).to_have_text("=<b>forgotten</b>")
+    for part in (view, lab.sidebar):
+        expect(part).not_to_contain_text(re.compile("cost|budget|/h", re.IGNORECASE))
+
+    with lab.page.expect_download() as download:
+        view.get_by_role("button", name="Export CSV").click()
+    assert download.value.suggested_filename == "gpu-usage-by-notebook.csv"
+    assert download.value.path().read_text().splitlines()[2].startswith("'=<b>forgotten</b>,5,5,0,5,")
+
+    view.get_by_role("radio", name="Notebook").press("ArrowRight")
+    expect(view.get_by_role("rowheader")).to_have_text(["GPU 0 (T4)"])
+
+
+def test_a_measurement_shows_progress_can_be_cancelled_and_stands_beside_the_rating(start, driver, tmp_path):
+    gate = tmp_path / "gate"
+    driver.gpus[1].hold(os.getpid(), GIB, 90)
+    lab = start("--GPUSelect.hourly_rates=T4=$0.35", env=stand_in(tmp_path / "cupy", gate=gate)).visit()
+    lab.palette("Measure the CPU and Idle GPUs")
+    bench = lab.page.get_by_role("region", name="Is the GPU worth it?")
+    expect(bench.get_by_role("progressbar")).to_be_visible()
+    expect(bench).to_contain_text("CPU: starting")
+    bench.get_by_role("button", name="Cancel").click()
+    expect(bench).to_contain_text("Cancelled.")
+
+    gate.touch()
+    bench.get_by_role("checkbox", name="GPU 2").uncheck()
+    bench.get_by_role("button", name="Measure", exact=True).click()
+    expect(bench).to_contain_text("Done.", timeout=180_000)
+    expect(bench.get_by_role("columnheader")).to_have_text(["CPU", "GPU 0 (T4)"])
+    expect(bench.get_by_role("rowheader", name="Work for $1")).to_be_visible()
+    rated = lab.page.get_by_role("group", name="GPUs", exact=True).get_by_role("row")
+    expect(rated.filter(has_text="measured")).to_have_text(
+        [re.compile(r"^0 T4.*320 GB/s[\d.]+ GB/s measured")]
+    )
+
+    expect(bench).to_contain_text("GPU 1 (A100 40GB) was left alone")
+    gate.unlink()
+    bench.get_by_role("button", name="Measure it anyway").click()
+    lab.until(lambda: lab.server.snapshot()["devices"][1]["claims"])
