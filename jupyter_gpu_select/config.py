@@ -5,11 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
-
-import traitlets
-from traitlets.config import Config, Configurable
-from traitlets.config.loader import DeferredConfigList, LazyConfigValue
+from typing import Any, NamedTuple, TypeVar, cast
 
 from .devices.backend import Naming
 from .devices.backends import BACKENDS
@@ -32,29 +28,33 @@ _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "min
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
 
 
-def _setting(default: object, help: str) -> Any:
-    # Untyped, because a typed trait would stop the server over a wrong value.
-    return traitlets.Any(default, help=help).tag(config=True)
+class Option(NamedTuple):
+    default: object
+    help: str
 
 
-class GPUSelect(Configurable):
+class Options:
     """Name a device by its index as nvidia-smi prints it, its UUID, or a unique start of its UUID."""
 
-    default_device = _setting(
+    default_device = Option(
         "all", 'What a notebook with no choice gets: "all", "auto", "cpu", a device or a list.'
     )
-    allowed_devices = _setting(None, "The devices that kernels may get. By default, every one.")
-    max_devices_per_kernel = _setting(None, "The most devices that one kernel may get. By default, no limit.")
-    device_naming = _setting("auto", 'How devices are written into the environment: "auto", "index", "uuid".')
-    sample_interval = _setting(0.5, "Seconds between samples while someone watches; at least 0.1.")
-    backend = _setting("auto", 'Where devices come from: "auto", "nvml", "amd", or "simulated" for a demo.')
-    claims_dir = _setting(default_claims_dir(), 'Where servers tell each other their placements; "" for off.')
-    idle_after = _setting(1800, "Seconds after which a kernel that holds memory and does nothing is warned.")
-    release_idle_after = _setting(None, "Seconds after which such a kernel is shut down. By default, never.")
-    hourly_rates = _setting(None, 'An hour\'s price by device or model name, such as "A100=$2.50,0=$0.35".')
-    monthly_budget = _setting(
+    allowed_devices = Option(None, "The devices that kernels may get. By default, every one.")
+    max_devices_per_kernel = Option(None, "The most devices that one kernel may get. By default, no limit.")
+    device_naming = Option("auto", 'How devices are written into the environment: "auto", "index", "uuid".')
+    sample_interval = Option(0.5, "Seconds between samples while someone watches; at least 0.1.")
+    backend = Option("auto", 'Where devices come from: "auto", "nvml", "amd", or "simulated" for a demo.')
+    claims_dir = Option(default_claims_dir(), 'Where servers tell each other their placements; "" for off.')
+    idle_after = Option(1800, "Seconds after which a kernel that holds memory and does nothing is warned.")
+    release_idle_after = Option(None, "Seconds after which such a kernel is shut down. By default, never.")
+    hourly_rates = Option(None, 'An hour\'s price by device or model name, such as "A100=$2.50,0=$0.35".')
+    monthly_budget = Option(
         None, "What a month may cost, in the rates' currency. It warns, and stops nothing."
     )
+
+
+# traits.py makes GPUSelect of these. The terminal command starts faster without traitlets.
+OPTIONS = {name: option for name, option in vars(Options).items() if isinstance(option, Option)}
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Settings:
     monthly_budget: float | None = None  # set only beside rates
 
 
-def read_settings(config: Config) -> Settings:
+def read_settings(config: Mapping[str, Any]) -> Settings:
     reader = _Reader(config.get("GPUSelect", {}))
     default = reader.read("default_device", _default_choice, "Until then, kernels with no choice get no GPU.")
     closed = "Until then, no GPU is on offer."
@@ -133,7 +133,7 @@ def problems_on(reading: Reading, policy: Policy) -> list[str]:
 
 class _Reader:
     def __init__(self, section: Mapping[str, object]) -> None:
-        self._defaults = {name: t.default_value for name, t in GPUSelect.class_traits(config=True).items()}
+        self._defaults = {name: option.default for name, option in OPTIONS.items()}
         self._given: dict[str, object] = {}
         self.problems: list[str] = []
         self.wrong: set[str] = set()
@@ -169,6 +169,10 @@ class _Reader:
 
 
 def _plain(value: object) -> object:
+    if not type(value).__module__.startswith("traitlets"):
+        return value
+    from traitlets.config.loader import DeferredConfigList, LazyConfigValue
+
     if isinstance(value, LazyConfigValue):  # c.GPUSelect.allowed_devices.append(0)
         return value.get_value({} if "update" in value.to_dict() else [])
     if isinstance(value, DeferredConfigList):  # a flag that was given more than once
