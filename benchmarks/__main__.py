@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from . import claims, lab_day, launch, memory, page, scale, start, watching
+from . import claims, lab_day, launch, ledger, memory, page, scale, start, terminal, watching
 from .report import Row, heading, line
 from .rig import Rig
 
@@ -19,8 +19,10 @@ PARTS: dict[str, Callable[[Rig], Iterable[Row]]] = {
     "memory": memory.measure,
     "page": page.measure,
     "scale": scale.measure,
+    "terminal": terminal.measure,
     "claims": claims.measure,
     "lab-day": lab_day.measure,
+    "ledger": ledger.measure,
 }
 
 

@@ -1,0 +1,1 @@
+"""`jupyter gpu`. Imports are kept late and few, because starting is most of what `list` costs."""

@@ -1,0 +1,164 @@
+"""The command line. Values stay text here, and are read by the parsers that the server uses."""
+
+import argparse
+import math
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .terminal import printable
+
+_SETTING = "--GPUSelect."
+# Seconds. With the time to start, a hung driver is reported within five.
+_DRIVER_TIMEOUT = 3.5
+# The options of `run` that take a value.
+_RUN_VALUES = ("device", "count", "min-memory", "min-compute-capability", "notebook", "driver-timeout")
+
+_SETTINGS = """Settings come from Jupyter's config files, as they do for a server.
+Override one with --GPUSelect.NAME=VALUE."""
+_RUN = f"""With no option, the setting default_device applies. With --wait, the command
+waits for idle GPUs, or with --min-memory for that much to be free.
+
+examples:
+  jupyter gpu run --device 1 -- python train.py
+  jupyter gpu run --min-memory 20GB --wait -- papermill in.ipynb out.ipynb
+  jupyter gpu run --notebook a.ipynb -- jupyter execute a.ipynb
+
+{_SETTINGS}"""
+_USAGE = f"""WHEN is a day (2026-03-14), a month (2026-03), a year, today, yesterday,
+or the last days (7d). Cost needs the setting hourly_rates.
+
+{_SETTINGS}"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}\nSee `{self.prog} --help`.\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """`flags` has the values given for each setting. With no subcommand, it is `list`."""
+    parser, flags, rest = _parser(), dict[str, list[str]](), list[str]()
+    words = list(argv)
+    while words:
+        word = words.pop(0)
+        if word.lower().startswith(_SETTING.lower()):
+            name, equals, value = word[len(_SETTING) :].partition("=")
+            if not equals and (not words or words[0].startswith("--")):
+                parser.error(f"{word} needs a value, as in {word}=VALUE")
+            flags.setdefault(name, []).append(value if equals else words.pop(0))
+        elif word == "--" or _starts_command(rest, word):
+            words = words if word == "--" else [word, *words]
+            break
+        else:
+            rest.append(word)
+    if not rest or (rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version")):
+        rest.insert(0, "list")
+    options = parser.parse_args(rest)
+    if options.subcommand == "run" and not (words and words[0]):
+        options.parser.error("name a command after --, as in: jupyter gpu run --auto -- python train.py")
+    if options.subcommand != "run" and words:
+        options.parser.error(f"unrecognized arguments: {' '.join(words)}")
+    options.flags, options.command = flags, words
+    return options
+
+
+def _starts_command(before: Sequence[str], word: str) -> bool:
+    """Whether `run`'s command begins here, without --. Whatever follows is then the command's own."""
+    if before[:1] != ["run"] or word.startswith("-"):
+        return False
+    return before[-1] not in ("-d", "-n", "-m", *(f"--{name}" for name in _RUN_VALUES))
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0.1 <= seconds <= 86400:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0.1 to 86400")
+    return seconds
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from .installation import version_of
+
+        print(version_of("jupyter-gpu-select"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        "jupyter gpu",
+        description="See, pick and account for this machine's GPUs. No server is needed.",
+        epilog=_SETTINGS,
+        formatter_class=raw,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = parser.add_subparsers(title="commands", dest="subcommand", metavar="COMMAND", required=True)
+
+    def command(name: str, does: str, epilog: str = _SETTINGS) -> argparse.ArgumentParser:
+        description = f"{does[0].upper()}{does[1:]}."
+        sub = commands.add_parser(
+            name, help=does, description=description, epilog=epilog, formatter_class=raw, allow_abbrev=False
+        )
+        sub.set_defaults(parser=sub)
+        return sub
+
+    listing = command("list", "show the GPUs and who is on them (the default)")
+    listing.add_argument("--json", action="store_true", help="print the snapshot")
+    top = command("top", "show the same live, with bars and history")
+    top.add_argument(
+        "-i", "--interval", type=_seconds, metavar="SECONDS", help="between samples; default sample_interval"
+    )
+    run = command("run", "run a command on chosen GPUs", _RUN)
+    _add_run_options(run)
+    doctor = command("doctor", "check the driver, the settings and the installation")
+    doctor.add_argument("--no-frameworks", action="store_true", help="do not import PyTorch and the like")
+    _add_usage_options(command("usage", "report GPU hours, energy and cost", _USAGE))
+    bench = command("bench", "measure the CPU and the GPUs with PyTorch or CuPy")
+    _add_bench_options(bench)
+    for sub in (listing, top, run, doctor, bench):
+        sub.add_argument(
+            "--driver-timeout",
+            type=_seconds,
+            default=_DRIVER_TIMEOUT,
+            metavar="SECONDS",
+            help="how long the driver may take to start; default %(default)s",
+        )
+    return parser
+
+
+def _add_run_options(run: argparse.ArgumentParser) -> None:
+    run.usage = "%(prog)s [OPTIONS] -- COMMAND [ARGUMENT ...]"
+    which = run.add_mutually_exclusive_group()
+    which.add_argument(
+        "-d", "--device", action="append", help="an index, a UUID or its start, a list (0,2), cpu or all"
+    )
+    which.add_argument("--auto", action="store_true", help="take the GPU that fits best")
+    run.add_argument("-n", "--count", metavar="N", help="how many GPUs to pick; default 1")
+    run.add_argument("-m", "--min-memory", metavar="SIZE", help="free memory on each GPU, such as 12GB")
+    run.add_argument("--min-compute-capability", metavar="X.Y", help="such as 8.0")
+    run.add_argument("--notebook", metavar="FILE", help="take this notebook's choice or needs")
+    run.add_argument("--reserve", action="store_true", help="keep others off the GPUs while it runs")
+    run.add_argument("--wait", action="store_true", help="queue for the GPUs, first come first served")
+    run.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
+
+
+def _add_usage_options(usage: argparse.ArgumentParser) -> None:
+    usage.add_argument("--by", metavar="WHAT", help="notebook (the default), device, day or month")
+    usage.add_argument("--since", metavar="WHEN", help="where the period starts; default the beginning")
+    usage.add_argument("--until", metavar="WHEN", help="the last that it includes")
+    form = usage.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--csv", action="store_true", help="print CSV")
+
+
+def _add_bench_options(bench: argparse.ArgumentParser) -> None:
+    bench.add_argument("-d", "--device", action="append", help="a device or a list; default all on offer")
+    bench.add_argument("--force", action="store_true", help="measure a busy or reserved GPU too")
+    bench.add_argument("--python", metavar="PATH", help="the Python whose framework to use; default this one")
+    bench.add_argument("--kept", action="store_true", help="show the last figures, and measure nothing")
+    bench.add_argument("--json", action="store_true", help="print JSON")

@@ -1,0 +1,55 @@
+"""Follows a running command: keeps its claim current, and records its use in the ledger."""
+
+import time
+
+from jupyter_core.paths import jupyter_data_dir
+
+from ..config import Settings
+from ..devices.model import Reading
+from ..kernels.attribution import Attribution
+from ..kernels.launch import Launch
+from ..kernels.warnings import warnings_for
+from ..placement.claims import Claims
+from ..placement.occupancy import Occupancy
+from ..usage.ledger import Ledger, Writer
+from ..usage.meter import SAVE_EVERY, Meter
+from ..usage.split import Tenant
+from .terminal import complain
+
+
+class Job:
+    def __init__(self, launch: Launch, name: str, settings: Settings, claims: Claims) -> None:
+        self._launch, self._name, self._claims = launch, name, claims
+        self._meter, self._writer = Meter(), Writer(Ledger.at(jupyter_data_dir(), settings.backend))
+        self._saved_at = time.monotonic()
+        self._told: set[str] = set()
+
+    def observe(self, reading: Reading) -> None:
+        launch, claims = self._launch, self._claims
+        usage, needs = Attribution(reading, [launch]).usage(launch), launch.request.choice.needs
+        held = min((usage.memory_by_device.get(id_, 0) for id_ in launch.placement.ids or ()), default=0)
+        promised = max(0, ((needs and needs.min_memory) or 0) - held)
+        claims.amend({launch.key: {"pid": launch.pid, "promised": promised}})
+        pinned = launch.placement.devices if claims.own(launch.key) else None
+        tenant = Tenant(launch.key, self._name, pinned or (), usage.pids, launch.pid)
+        self._meter.observe(reading, [tenant], claims.all)
+        devices = {device.id: device for device in reading.devices}
+        for warning in warnings_for(launch, usage, devices, (), Occupancy(claims.all)):
+            if warning.code == "outside_choice":
+                self._tell(warning.code, f"{self._name}: {warning.message}")
+
+    def tick(self) -> None:
+        if time.monotonic() - self._saved_at >= SAVE_EVERY:
+            self.save()
+
+    def save(self) -> None:
+        self._saved_at = time.monotonic()
+        self._writer.save(self._meter.take())
+        if self._writer.problem:
+            self._tell("ledger", self._writer.problem)
+
+    def _tell(self, code: str, message: str) -> None:
+        """Once, since the command's own output shares the stream."""
+        if code not in self._told:
+            self._told.add(code)
+            complain(message)

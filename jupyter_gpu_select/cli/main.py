@@ -1,0 +1,69 @@
+"""Runs a subcommand, and turns each way in which it can end into a message and an exit status."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from io import TextIOWrapper
+
+from ..placement.errors import Refusal
+from .arguments import parse
+from .terminal import complain
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        try:
+            return _dispatch(sys.argv[1:])
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()  # here, where a closed pipe or a full disk can still be handled
+    except Refusal as refusal:
+        complain(str(refusal))
+    except KeyboardInterrupt:
+        return die_by(signal.SIGINT)
+    except BrokenPipeError:
+        _drop_output()
+        if sys.platform != "win32":
+            return die_by(signal.SIGPIPE)
+    except OSError as error:
+        _drop_output()
+        complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    return 1
+
+
+def _dispatch(argv: list[str]) -> int:
+    options = parse(argv)
+    if options.subcommand == "list":
+        # It is gone in a moment, so looking for garbage, now or at exit, would only cost time.
+        gc.disable()
+        atexit.register(gc.freeze)
+        from .glance import Glance
+
+        # The probe starts up while we import the rest and read the settings.
+        options.glance = Glance(options.flags.get("backend", ["auto"])[0])
+    status: int = import_module(f".{options.subcommand}", __package__).main(options)
+    return die_by(-status) if status < 0 else status
+
+
+def die_by(number: int) -> int:
+    """A shell stops a loop only if its command died of the signal, and not if it exits with 130."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite a command's
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        signal.raise_signal(number)
+    return 128 + number
+
+
+def _drop_output() -> None:
+    """Python would flush again as it exits, and report that."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

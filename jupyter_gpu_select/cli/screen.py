@@ -1,0 +1,85 @@
+"""The whole window and the keyboard, which are handed back however the command ends or pauses."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from .terminal import Line, Terminal
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import select
+    import termios
+    import tty
+
+_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP")
+
+
+class Screen:
+    def __init__(self, terminal: Terminal) -> None:
+        self.status = 0  # minus the signal that ended it, if one did
+        self.blank = True
+        self._terminal = terminal
+        self._signals: list[int] = []
+        self._modes: list[Any] | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._terminal.size
+
+    def __enter__(self) -> "Screen":
+        for name in _SIGNALS:
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), lambda number, _: self._signals.append(number))
+        self._take()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._give_back()
+
+    def attend(self) -> bool:
+        """Deal with keys and signals. False once it is time to quit."""
+        while self._signals:
+            number = self._signals.pop()
+            if sys.platform == "win32" or number != signal.SIGTSTP:
+                self.status = 0 if number == signal.SIGINT else -number
+                return False
+            self._give_back()
+            handler = signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+            signal.signal(number, handler)
+            self._take()
+        return b"q" not in self._keys().lower()
+
+    def draw(self, lines: Sequence[Line]) -> None:
+        # In one write, so that it does not flicker. Erasing after a full line would take its last cell.
+        width = self.size[0]
+        rows = "\r\n".join(f"\x1b[K{self._terminal.render(line, width)}" for line in lines)
+        below = "\r\n\x1b[J" if len(lines) < self.size[1] else ""
+        self._terminal.send(f"\x1b[H{rows}{below}")
+        self.blank = False
+
+    def _keys(self) -> bytes:
+        if sys.platform == "win32":
+            return msvcrt.getch() if msvcrt.kbhit() else b""
+        else:
+            return os.read(0, 1024) if self._modes and select.select([0], [], [], 0)[0] else b""
+
+    def _take(self) -> None:
+        if sys.platform != "win32" and os.isatty(0):
+            self._modes = termios.tcgetattr(0)
+            tty.setcbreak(0)
+        self._terminal.send(_ENTER)
+        self.blank = True
+
+    def _give_back(self) -> None:
+        with suppress(OSError):  # the terminal may have gone
+            self._terminal.send(_LEAVE)
+        if sys.platform != "win32" and self._modes:
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSAFLUSH, self._modes)

@@ -1,0 +1,183 @@
+"""jupyter gpu list, and the habits that all the subcommands share."""
+
+import os
+import re
+import signal
+import sys
+
+import jsonschema
+import pytest
+
+from tests.api.inspected import OPENAPI
+from tests.support.checks import column, pick
+from tests.support.driver import GIB
+from tests.support.shell import BIN, began
+
+LOST = 15  # NVML's code
+
+
+def check_schema(snapshot):
+    jsonschema.validate(
+        snapshot, {"$ref": "#/components/schemas/Snapshot", "components": OPENAPI["components"]}
+    )
+
+
+def test_jupyter_finds_the_command_which_lists_by_default(shell, driver):
+    gpu = driver.gpus[1]
+    gpu.unexplained, gpu.utilization, gpu.temperature, gpu.power = 4 * GIB, 37, 48, None
+    assert shell.run("gpu", program=[BIN / "jupyter"]).stdout.splitlines() == [
+        "GPU  Model      Busy        Memory   Temp  Power",
+        "0    T4          0 %  0.0 / 15 GiB  35 °C   25 W",
+        "1    A100 40GB  37 %  4.0 / 40 GiB  48 °C      -",
+        "         4 GiB  other",
+        "2    RTX 3090    0 %  0.0 / 24 GiB  35 °C   25 W",
+        "3    A100 40GB   0 %  0.0 / 40 GiB  35 °C   25 W",
+    ]
+
+
+def test_a_servers_kernels_are_named_by_notebook_and_the_snapshots_agree(shell, serve, driver):
+    shell.configure(hourly_rates="A100=$2", monthly_budget=100)
+    server = serve()
+    pick(server, "work/train.ipynb", 1)
+    pick(server, "quiet.ipynb", 3)
+    server.open("work/train.ipynb").hold(driver.gpus[1], 4 * GIB, 30)
+    server.open("unpinned.ipynb").hold(driver.gpus[2], GIB)
+    server.open("quiet.ipynb").run("pass")
+    text = shell.run("list").stdout
+    assert re.search(r"\n1 .*  \$2.00\n +4 GiB  work/train.ipynb  PID \d+\n", text)
+    assert re.search(r"\n2 .*\n +1 GiB  unpinned.ipynb  PID \d+\n", text)
+    assert re.search(r"\n3 .*\n +pinned  quiet.ipynb\n", text)
+
+    ours = shell.snapshot()
+    theirs = server.snapshot()
+    check_schema(ours)
+    assert (ours["currency"], ours["budget"]["amount"], len(ours["budget"]["hours_per_week"])) == (
+        "$",
+        100,
+        2,
+    )
+    assert (ours.keys(), ours["status"], ours["policy"]) == (
+        theirs.keys(),
+        theirs["status"],
+        theirs["policy"],
+    )
+    for field in theirs["devices"][0].keys() - {"processes", "claims"}:
+        assert column(ours, field) == column(theirs, field), field
+    kernels = [
+        {k["path"]: (k["name"], k["devices"], k["memory_used"], k.keys()) for k in snapshot["kernels"]}
+        for snapshot in (ours, theirs)
+    ]
+    assert kernels[0] == kernels[1]
+
+
+def test_a_worker_with_no_environment_counts_to_its_command_and_an_orphan_is_a_leftover(shell, driver):
+    shell.notebook("a.ipynb")
+    script = 'exec 9<"$NVML_STAND_IN/nvidiactl"; exec 8<&0; env -i cat <&8 & echo $!; wait'
+    worker = began(shell.start("run", "--notebook", "a.ipynb", "--", "sh", "-c", script))
+    driver.gpus[0].hold(worker.child, GIB)
+    assert f"1 GiB  a.ipynb  PID {worker.child}" in shell.run("list").stdout
+    worker.kill()
+    worker.wait()
+    assert f"1 GiB  left over from a.ipynb  PID {worker.child}" in shell.run("list").stdout
+
+
+def test_names_send_the_terminal_no_commands_and_colour_is_for_terminals_that_want_it(shell, driver):
+    name = "a\x1b]0;title\x07\x9b2J\u202e.ipynb"
+    shell.notebook(name)
+    driver.gpus[0].name = "T4\x1b[31m"
+    driver.gpus[0].hold(shell.hold("--device", 0, "--notebook", name).child, GIB)
+    piped, plain, coloured = shell.run("list").stdout, shell.window(env={"NO_COLOR": 1}), shell.window()
+    assert (plain.wait(), coloured.wait()) == (0, 0)
+    assert plain.raw.decode().replace("\r\n", "\n") == piped
+    assert all(line.isprintable() for line in piped.split("\n"))
+    assert r"a\x1b]0;title\x07\x9b2J\u202e.ipynb" in piped
+    assert b"\x1b[36m" in coloured.raw
+    assert coloured.text == piped.rstrip()
+    assert shell.snapshot()["kernels"][0]["path"] == name
+
+
+def test_a_narrow_window_keeps_the_memory_and_the_end_of_a_path(shell, driver):
+    name = "非常に長い名前のノートブックで学習する.ipynb"
+    shell.notebook(name)
+    driver.gpus[1].hold(shell.hold("--device", 1, "--notebook", name).child, GIB)
+    window = shell.window(columns=36)
+    assert window.wait() == 0
+    lines = window.text.splitlines()
+    assert len(lines) == 6
+    assert lines[2] == "1    A100 40GB   0 %  1.0 / 40 GiB"
+    assert lines[3].endswith("学習する.ipynb")
+
+
+def test_a_terminal_without_unicode_gets_ascii(shell):
+    assert "35 C" in shell.run("list", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_a_closed_pipe_is_quiet_and_a_full_disk_is_named(shell):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert shell.run("list", stdout=writer, status=-signal.SIGPIPE).stderr == ""
+    os.close(writer)
+    with open("/dev/full", "w") as full:
+        assert shell.run("list", stdout=full, status=1).stderr == "jupyter gpu: No space left on device.\n"
+
+
+@pytest.mark.parametrize("args", [["list"], ["run", "--auto", "true"], ["bench"], ["doctor"]], ids=str)
+def test_a_hung_driver_is_reported(shell, driver, args):
+    driver.fault("nvmlInit", "hang")
+    done = shell.run(args[0], "--driver-timeout=0.5", *args[1:], status=1)
+    assert "The GPU driver has not answered in 0.5 s" in done.stderr + done.stdout
+
+
+def test_by_default_a_hung_driver_gets_under_five_seconds_and_the_json_is_still_a_snapshot(shell, driver):
+    driver.fault("nvmlInit", "hang")
+    snapshot = shell.snapshot(status=1)
+    check_schema(snapshot)
+    assert snapshot["status"]["state"] == "unresponsive"
+    assert "in 3.5 s" in snapshot["status"]["message"]
+
+
+def test_cards_that_are_lost_or_crash_the_driver_leave_the_others_listed(shell, driver):
+    driver.fault("nvmlDeviceGetMemoryInfo", LOST, gpu=0)
+    driver.fault("nvmlDeviceGetMemoryInfo", "segfault", gpu=2)
+    assert column(shell.snapshot(), "health") == ["lost", "ok", "unresponsive", "ok"]
+    assert "It has fallen off the bus" in shell.run("list").stdout
+
+
+def test_no_gpu_is_said_and_is_no_error(shell, driver):
+    driver.set_gpus([])
+    assert "The NVIDIA driver lists no GPU" in shell.run("list").stdout
+
+
+def test_simulated_gpus_are_labelled(shell):
+    shell.configure(backend="simulated")
+    assert shell.run("list").stdout.startswith("These GPUs are simulated")
+    assert "Running on simulated GPU" in shell.run("run", "--auto", "true").stderr
+
+
+def test_list_loads_nothing_that_is_slow(shell):
+    imports = shell.run("-X", "importtime", "-m", "jupyter_gpu_select.cli", program=[sys.executable]).stderr
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
+    assert "jupyter_gpu_select" in loaded
+    assert not loaded & {"asyncio", "traitlets", "psutil", "jupyter_server", "jupyter_client", "pynvml"}
+
+
+@pytest.mark.parametrize("name", ["list", "top", "run", "doctor", "usage", "bench"])
+def test_each_subcommand_has_help(shell, name):
+    assert shell.run(name, "--help").stdout.startswith(f"usage: jupyter gpu {name} ")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["lits"], "invalid choice: 'lits'"),
+        (["list", "--jsn\x1b"], r"--jsn\x1b"),
+        (["run", "--auto"], "name a command"),
+        (["run", "--", ""], "name a command"),
+        (["top", "--interval", "nan"], "not a number of seconds"),
+        (["list", "--GPUSelect.backend"], "needs a value"),
+    ],
+)
+def test_a_wrong_command_line_is_explained(shell, args, cause):
+    done = shell.run(*args, status=2)
+    assert cause in done.stderr
+    assert done.stdout == ""

@@ -1,0 +1,48 @@
+"""Whatever a name or a command line holds."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jupyter_gpu_select.cli.arguments import parse
+from jupyter_gpu_select.cli.table import Column, table
+from jupyter_gpu_select.cli.terminal import cells, clipped, printable, wrapped
+
+ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\x1b\x9b\r\n\u202e 学é"))
+
+
+@given(ANY_TEXT)
+def test_printable_text_has_no_control_character_and_leaves_plain_text_alone(text):
+    assert printable(text).isprintable()
+    assert (printable(text) == text) == text.isprintable()
+
+
+@given(ANY_TEXT.map(printable), st.integers(0, 30))
+def test_clipped_text_fits_and_shows_that_it_was_cut(text, width):
+    short = clipped(text, width)
+    assert cells(short) <= width
+    assert short == text if cells(text) <= width else text.startswith(short.removesuffix("…"))
+
+
+@given(ANY_TEXT, st.integers(2, 30))
+def test_wrapped_text_fits_and_loses_nothing(text, width):
+    lines = wrapped(text, width)
+    assert all(cells(line) <= width for line in lines)
+    assert "".join(lines).replace(" ", "") == printable(text).replace(" ", "")
+
+
+@given(st.lists(ANY_TEXT, min_size=1, max_size=4), st.integers(14, 60))
+def test_a_table_fits_and_keeps_the_columns_that_it_must(names, width):
+    columns = [Column("Name", gives=True), Column("Spare", spare=1), Column("Hours", right=True)]
+    lines = [
+        "".join(text for text, _ in line) for line in table(columns, [[n, "x", "7"] for n in names], width)
+    ]
+    assert len({cells(line) for line in lines}) == 1
+    assert cells(lines[0]) <= width
+    assert all(line.endswith(" 7") for line in lines[1:])
+
+
+@given(st.lists(st.text() | st.sampled_from(["--", "-h", "--wait", "--GPUSelect.a=b"])), st.booleans())
+def test_the_commands_arguments_pass_untouched(arguments, dashes):
+    options = parse(["run", "--device", "1", *["--"] * dashes, "python", *arguments])
+    assert (options.command, options.device) == (["python", *arguments], ["1"])
+    assert (options.flags, options.wait) == ({}, False)
