@@ -6,10 +6,12 @@ import { ITranslator, nullTranslator, type TranslationBundle } from '@jupyterlab
 import type { CommandRegistry } from '@lumino/commands';
 import { Token } from '@lumino/coreutils';
 
+import { Bench } from './bench/model';
 import { Choices } from './model/choices';
 import { Client } from './model/client';
 import { Monitor } from './model/monitor';
 import { Preferences } from './model/preferences';
+import { Waits } from './model/waits';
 import { Picker } from './session/picker';
 import { Sessions } from './session/sessions';
 import { Words } from './ui/words';
@@ -18,13 +20,16 @@ import { Words } from './ui/words';
 export const ICore = new Token<ICore>('jupyter-gpu-select:ICore', 'Internal to the extension.');
 
 export interface ICore {
+  readonly bench: Bench;
   readonly choices: Choices;
+  readonly client: Client;
   readonly commands: CommandRegistry;
   readonly monitor: Monitor;
   readonly picker: Picker;
   readonly preferences: Preferences;
   readonly sessions: Sessions;
   readonly trans: TranslationBundle;
+  readonly waits: Waits;
   readonly words: Words;
 }
 
@@ -49,12 +54,15 @@ export const corePlugin: JupyterFrontEndPlugin<ICore> = {
     const trans = (translator ?? nullTranslator).load('jupyter_gpu_select');
     const client = new Client(app.serviceManager.serverSettings);
     const parts = {
+      bench: new Bench(client),
       choices: new Choices(client),
+      client,
       commands: app.commands,
       monitor: new Monitor(client),
       preferences,
       sessions: new Sessions(app, [notebooks, consoles]),
       trans,
+      waits: new Waits(client),
       words: new Words(trans)
     };
     return { ...parts, picker: new Picker(parts) };

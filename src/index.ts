@@ -1,5 +1,8 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 
+import { benchPlugin } from './bench';
+import { alertsPlugin } from './alerts';
+import { cellsPlugin } from './cells';
 import { commandsPlugin } from './commands';
 import { comparePlugin } from './compare';
 import { corePlugin, ICore } from './core';
@@ -7,6 +10,7 @@ import { sidebarPlugin } from './sidebar';
 import { statusBarPlugin } from './statusbar';
 import { IGPUMonitor } from './tokens';
 import { toolbarPlugin } from './toolbar';
+import { usagePlugin } from './usage';
 
 export * from './tokens';
 
@@ -22,7 +26,11 @@ export default [
   corePlugin,
   monitorPlugin,
   commandsPlugin,
+  alertsPlugin,
+  cellsPlugin,
   comparePlugin,
+  benchPlugin,
+  usagePlugin,
   sidebarPlugin,
   toolbarPlugin,
   statusBarPlugin

@@ -38,6 +38,9 @@ export interface ISnapshot {
   readonly choices_revision: number;
   readonly devices: readonly IDevice[];
   readonly kernels: readonly IKernel[];
+  /** Whatever is about money is absent unless the server has `hourly_rates`. */
+  readonly currency?: string | null;
+  readonly budget?: IBudget | null;
   readonly released: readonly IRelease[];
 }
 
@@ -46,6 +49,14 @@ export interface IRelease {
   readonly path: string;
   readonly time: number;
   readonly message: string;
+}
+
+export interface IBudget {
+  readonly amount: number;
+  readonly spent: number;
+  readonly days_left: number;
+  readonly level: 'ok' | 'warning' | 'over';
+  readonly hours_per_week: readonly { readonly id: string; readonly hours: number }[];
 }
 
 export interface IStatus {
@@ -88,6 +99,7 @@ export interface IDevice {
   readonly cores: number | null;
   readonly memory_bandwidth: number | null;
   readonly fp32_flops: number | null;
+  readonly hourly_rate?: number | null;
   readonly tensor_cores: boolean | null;
   readonly precisions: readonly string[] | null;
   readonly processes: readonly IProcess[];
@@ -128,6 +140,7 @@ export interface IKernel {
   readonly memory_used: number | null;
   readonly memory_peak: number | null;
   readonly utilization: number | null;
+  readonly cost?: number | null;
   readonly usage_note: string | null;
   readonly warnings: readonly IMessage[];
 }

@@ -3,4 +3,8 @@ import './controls.css';
 import './devices.css';
 import './kernels.css';
 import './bars.css';
+import './budget.css';
 import './compare.css';
+import './advice.css';
+import './dialogs.css';
+import './cells.css';

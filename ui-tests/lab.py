@@ -15,6 +15,10 @@ PYTHON = {"kernelspec": {"name": "python3", "display_name": "Python 3", "languag
 QUIET = {"@jupyterlab/apputils-extension:notification": {"fetchNews": "false"}}
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PATIENCE_MS = 40_000
+SET_VISIBILITY = """state => {
+    Object.defineProperty(document, 'visibilityState', { value: state, configurable: true });
+    document.dispatchEvent(new Event('visibilitychange'));
+}"""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -152,6 +156,16 @@ class Lab:
 
     def button(self, name):
         return self.sidebar.get_by_role("button", name=name)
+
+    def toast(self, text):
+        return self.page.locator(".Toastify__toast", has_text=text)
+
+    def save(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+
+    def hide(self, hidden=True):
+        """A headless browser never hides a tab, so the page is told that it has been hidden."""
+        self.page.evaluate(SET_VISIBILITY, "hidden" if hidden else "visible")
 
     def answer(self, label):
         self.dialog.get_by_role("button", name=label).click()

@@ -35,7 +35,7 @@ def main():
         write_settings(server, {})
         with server:
             browser = launch_chromium(playwright)
-            page = browser.new_page(viewport={"width": 1240, "height": 640}, device_scale_factor=2)
+            page = browser.new_page(viewport={"width": 1240, "height": 740}, device_scale_factor=2)
             lab = Lab(page, server).visit().show_sidebar()
             work_on(lab, "eval.ipynb", "GPU 0", gib=6, busy=45)
             work_on(lab, "train.ipynb", "GPU 1", gib=18, busy=90)

@@ -11,10 +11,6 @@ UPLOT_BYTES = 45_000
 SCRIPTS = """performance.getEntriesByType('resource')
     .filter(({ name }) => /extensions\\/jupyter-gpu-select\\/.*\\.js/.test(name))
     .map(({ decodedBodySize }) => decodedBodySize)"""
-SET_VISIBILITY = """state => {
-    Object.defineProperty(document, 'visibilityState', { value: state, configurable: true });
-    document.dispatchEvent(new Event('visibilitychange'));
-}"""
 COUNT_MUTATIONS = """node => {
     window.mutations = 0;
     new MutationObserver(records => (window.mutations += records.length))
@@ -71,12 +67,11 @@ def test_the_stream_is_open_only_while_something_visible_needs_it(start):
     lab.click_tab()
     expect(lab.device("0")).to_contain_text("0.0 / 15 GiB")
 
-    # A headless browser never hides a tab, so the page is told that it has been hidden.
-    lab.page.evaluate(SET_VISIBILITY, "hidden")
+    lab.hide()
     lab.until(lab.streams[0].is_closed)
     lab.driver.gpus[0].unexplained = 2 * GIB
     with lab.page.expect_response(lambda response: "gpu-select/v1/history" in response.url):
-        lab.page.evaluate(SET_VISIBILITY, "visible")
+        lab.hide(False)
     expect(lab.device("0")).to_contain_text("2.0 / 15 GiB")
 
     lab.click_tab()

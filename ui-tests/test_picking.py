@@ -73,7 +73,7 @@ def test_arrow_keys_choose_without_restarting_and_enter_applies(lab):
     lab.open("a.ipynb")
     expect(lab.option("Server default")).to_be_checked()
     lab.option("Server default").focus()
-    for placement in (None, "CPU only", "GPU 0", "GPU 1"):
+    for placement in (None, "GPU 1", "CPU only", "GPU 0", "GPU 1"):
         lab.page.keyboard.press("ArrowDown")
         if placement:
             expect(lab.target).to_contain_text(f"Pending: {placement}")
@@ -125,6 +125,10 @@ def test_a_console_has_a_choice_of_its_own(lab):
     lab.page.locator(".jp-CodeConsole-promptCell .cm-content").fill("%env CUDA_VISIBLE_DEVICES")
     lab.page.keyboard.press("Shift+Enter")
     expect(lab.page.locator(".jp-CodeConsole .jp-OutputArea-output")).to_have_text("'2'")
+    prompt = lab.page.locator(".jp-CodeConsole-promptCell .cm-content")
+    prompt.fill("raise RuntimeError('CUDA error: invalid device ordinal')")
+    lab.page.keyboard.press("Shift+Enter")
+    expect(lab.page.locator(".jp-gpu-explanation")).to_contain_text("GPU 2 (RTX 3090) is cuda:0")
 
     lab.open("a.ipynb")
     expect(lab.option("Server default")).to_be_checked()
@@ -188,3 +192,5 @@ def test_it_works_under_a_base_url(start, app, page):
     assert lab.visible_devices() == "1"
     lab.button("Details of GPU 1").click()
     expect(lab.device("1").locator("canvas")).to_have_count(4)
+    lab.button("Compare GPUs").click()
+    expect(lab.page.get_by_role("rowheader", name="2 RTX 3090")).to_be_visible()

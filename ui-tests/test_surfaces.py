@@ -98,8 +98,10 @@ def test_settings_take_effect_at_once(lab):
 def test_made_up_gpus_are_called_simulated_everywhere(start):
     lab = start("--GPUSelect.backend=simulated").visit().show_sidebar()
     lab.open("a.ipynb")
-    lab.value("1")
-    for surface in (lab.sidebar.locator("header"), lab.toolbar_item, lab.status_item):
+    expect(lab.kernel("a.ipynb")).to_contain_text("0 GiB")
+    lab.begin("from jupyter_gpu_select.devices.simulated import hold; hold(gib=2)")
+    badge = lab.page.locator(".jp-gpu-badge")
+    for surface in (lab.sidebar.locator("header"), lab.toolbar_item, lab.status_item, badge):
         expect(surface).to_contain_text("Simulated")
     lab.toolbar_item.click()
     lab.page.locator(".lm-Menu-item", has_text=re.compile(r"GPU 1,.*\(Simulated\)")).click()

@@ -3,8 +3,10 @@ import type { ISessionContext } from '@jupyterlab/apputils';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 
 import type { ICore } from '../core';
-import { sameChoice } from '../model/choices';
+import { reserves, sameChoice } from '../model/choices';
 import type { Choice } from '../model/client';
+import { reservation } from '../session/reservation';
+import type { Starter } from '../session/start';
 import { askForOne, reporting } from './dialogs';
 import { CommandIDs } from './ids';
 import { isAllowed, labelOf, optionsOf } from './options';
@@ -13,10 +15,7 @@ function choiceIn({ mode, devices }: ReadonlyPartialJSONObject): Choice {
   return (mode === 'devices' ? { mode, devices } : { mode }) as Choice;
 }
 
-export function addChoiceCommands(
-  core: ICore,
-  selectKernel: (context: ISessionContext) => Promise<void>
-): void {
+export function addChoiceCommands(core: ICore, start: Starter): void {
   const { choices, commands, monitor, picker, sessions, trans, words } = core;
   const target = () => sessions.active && sessions.target(sessions.active, monitor.snapshot);
   const onActive = (action: (context: ISessionContext) => Promise<void>) => {
@@ -26,6 +25,7 @@ export function addChoiceCommands(
   const paletteLabels: Partial<Record<Choice['mode'], string>> = {
     default: trans.__("Use the Server's Default GPUs"),
     all: trans.__('Use All GPUs'),
+    auto: trans.__('Choose a GPU Automatically'),
     cpu: trans.__('Use CPU Only')
   };
 
@@ -33,10 +33,11 @@ export function addChoiceCommands(
     label: args => {
       const choice = choiceIn(args);
       return monitor.snapshot && !args.isPalette && args.mode
-        ? labelOf(choice, monitor.snapshot, core)
+        ? labelOf(choice, monitor.snapshot, core, target())
         : (paletteLabels[choice.mode] ?? trans.__('Use a GPU'));
     },
-    isEnabled: args => sessions.active !== null && isAllowed(choiceIn(args), monitor.snapshot),
+    isEnabled: args =>
+      sessions.active !== null && isAllowed(choiceIn(args), monitor.snapshot, target()?.kernel),
     isToggled: args => {
       const path = target()?.path;
       return !args.isPalette && path !== undefined && sameChoice(choices.get(path), choiceIn(args));
@@ -53,23 +54,41 @@ export function addChoiceCommands(
 
   commands.addCommand(CommandIDs.choose, {
     label: trans.__('Choose a GPU…'),
-    isEnabled: () => sessions.active !== null,
+    isEnabled: () => sessions.active !== null && !target()?.kernel?.remote,
     execute: () =>
       onActive(async context => {
         const snapshot = await monitor.refresh();
-        const { path } = sessions.target(context, snapshot);
+        const chooser = sessions.target(context, snapshot);
+        const { path, kernel } = chooser;
         await choices.load(path);
-        const options = optionsOf(snapshot).filter(option => isAllowed(option, snapshot));
+        const options = optionsOf(snapshot).filter(option => isAllowed(option, snapshot, kernel));
         const current = options.findIndex(option => sameChoice(choices.get(path), option));
         const choice = await askForOne(
           words.marked(trans.__('Choose a GPU for %1', context.name), snapshot),
           options,
-          option => labelOf(option, snapshot, core),
+          option => labelOf(option, snapshot, core, chooser),
           Math.max(0, current)
         );
         if (choice) {
           await picker.pick(context, choice);
         }
+      })
+  });
+
+  commands.addCommand(CommandIDs.reserve, {
+    label: trans.__('Reserve the GPU for This Notebook'),
+    isEnabled: () => sessions.active !== null && !target()?.kernel?.remote,
+    isToggled: () => reserves(choices.get(target()?.path ?? '')),
+    execute: () =>
+      onActive(async context => {
+        const { path, kernel } = sessions.target(context, await monitor.refresh());
+        await choices.load(path);
+        const choice = choices.get(path);
+        const toggled = reservation(choice, kernel, !reserves(choice));
+        if (!toggled) {
+          throw new Error(trans.__('There is nothing to reserve. Pick a GPU or Automatic first.'));
+        }
+        await picker.store(context, toggled);
       })
   });
 
@@ -83,21 +102,6 @@ export function addChoiceCommands(
   commands.addCommand(CommandIDs.startKernel, {
     label: trans.__('Start a Kernel on the Chosen GPU'),
     isEnabled: () => sessions.active?.hasNoKernel ?? false,
-    execute: () =>
-      onActive(async context => {
-        const choice = choices.get(sessions.target(context, null).path);
-        const specs = context.specsManager.specs;
-        const name = context.prevKernelName || context.kernelPreference.name || specs?.default;
-        if (name && specs?.kernelspecs[name]) {
-          // The session shows a refusal in a dialog of its own.
-          await context.changeKernel({ name }).catch(() => null);
-        } else {
-          await selectKernel(context);
-        }
-        // A console's choice belongs to its session, which exists only now.
-        if (context.type === 'console' && context.session && choice) {
-          await picker.pick(context, choice);
-        }
-      })
+    execute: () => onActive(start)
   });
 }

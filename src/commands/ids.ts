@@ -1,5 +1,7 @@
 export const CommandIDs = {
   apply: 'gpu-select:apply',
+  bench: 'gpu-select:bench',
+  cancelBench: 'gpu-select:cancel-bench',
   checkAgain: 'gpu-select:check-again',
   checkKernel: 'gpu-select:check-kernel',
   choose: 'gpu-select:choose',
@@ -11,6 +13,7 @@ export const CommandIDs = {
   reserve: 'gpu-select:reserve',
   restartKernel: 'gpu-select:restart-kernel',
   showSidebar: 'gpu-select:show-sidebar',
+  showUsage: 'gpu-select:show-usage',
   shutDownKernel: 'gpu-select:shut-down-kernel',
   startKernel: 'gpu-select:start-kernel',
   use: 'gpu-select:use',

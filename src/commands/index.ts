@@ -2,9 +2,13 @@ import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette, ISessionContextDialogs } from '@jupyterlab/apputils';
 
 import { ICore } from '../core';
+import { starter } from '../session/start';
+import { addAdviceCommands } from './advice';
 import { addChoiceCommands } from './choice';
+import { addCleanupCommands } from './cleanup';
 import { CommandIDs } from './ids';
 import { addKernelCommands } from './kernel';
+import { addWaitCommand } from './wait';
 
 export const commandsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-gpu-select:commands',
@@ -18,7 +22,11 @@ export const commandsPlugin: JupyterFrontEndPlugin<void> = {
     dialogs: ISessionContextDialogs,
     palette: ICommandPalette | null
   ) => {
-    addChoiceCommands(core, context => dialogs.selectKernel(context));
+    const start = starter(core, dialogs);
+    addChoiceCommands(core, start);
+    addWaitCommand(core, start);
+    addAdviceCommands(core);
+    addCleanupCommands(core);
     addKernelCommands(app, core);
     app.commands.addCommand(CommandIDs.checkAgain, {
       label: core.trans.__('Check for GPUs Again'),
@@ -26,12 +34,18 @@ export const commandsPlugin: JupyterFrontEndPlugin<void> = {
     });
 
     const category = core.trans.__('GPUs');
-    for (const mode of ['default', 'all', 'cpu']) {
+    for (const mode of ['default', 'all', 'auto', 'cpu']) {
       palette?.addItem({ category, command: CommandIDs.use, args: { mode, isPalette: true } });
     }
     for (const command of [
       CommandIDs.choose,
       CommandIDs.apply,
+      CommandIDs.reserve,
+      CommandIDs.editNeeds,
+      CommandIDs.wait,
+      CommandIDs.checkKernel,
+      CommandIDs.endLeftover,
+      CommandIDs.dismissReleased,
       CommandIDs.startKernel,
       CommandIDs.openKernel,
       CommandIDs.restartKernel,

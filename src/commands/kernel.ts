@@ -32,7 +32,7 @@ export function addKernelCommands(app: JupyterFrontEnd, core: ICore): void {
     return askForOne(words.marked(trans.__('Which kernel?'), snapshot), kernels, kernel =>
       [
         kernel.type === 'notebook' ? kernel.path : kernel.name,
-        words.placement(kernel.devices, snapshot),
+        words.whereabouts(kernel, snapshot),
         words.size(kernel.memory_used),
         kernel.id.slice(0, 8)
       ].join(' · ')

@@ -1,12 +1,15 @@
 import type { ICore } from '../core';
 import type { Choice } from '../model/client';
-import type { ISnapshot } from '../tokens';
+import { isShortOf } from '../model/room';
+import type { ITarget } from '../session/sessions';
+import type { IKernel, ISnapshot } from '../tokens';
 
 /** Every choice that takes one step, in the sidebar's order, whether or not it is allowed now. */
 export function optionsOf(snapshot: ISnapshot): Choice[] {
   return [
     { mode: 'default' },
     { mode: 'all' },
+    { mode: 'auto' },
     { mode: 'cpu' },
     ...snapshot.devices
       .filter(device => device.allocated)
@@ -14,20 +17,47 @@ export function optionsOf(snapshot: ISnapshot): Choice[] {
   ];
 }
 
+/** A reserved device is closed to all but the kernel that holds it. */
+export function seenBy(kernel: IKernel | null | undefined, snapshot: ISnapshot): ISnapshot {
+  const devices = snapshot.devices.map(device =>
+    device.health === 'ok' &&
+    device.claims.some(claim => claim.reserved && claim.kernel_id === kernel?.id)
+      ? { ...device, selectable: true, reason: null }
+      : device
+  );
+  return { ...snapshot, devices };
+}
+
 /** As the server last said. It has the last word when the choice is saved. */
-export function isAllowed(choice: Choice, snapshot: ISnapshot | null): boolean {
-  if (choice.mode === 'devices') {
-    return !snapshot?.devices.some(
+export function isAllowed(
+  choice: Choice,
+  snapshot: ISnapshot | null,
+  kernel: IKernel | null | undefined
+): boolean {
+  if (kernel?.remote) {
+    // No pick reaches it, but an earlier one can be undone.
+    return choice.mode === 'default';
+  }
+  if (choice.mode === 'devices' && snapshot) {
+    return !seenBy(kernel, snapshot).devices.some(
       ({ id, selectable }) => !selectable && choice.devices.includes(id)
     );
   }
   return choice.mode !== 'all' || !snapshot?.policy.all_reason;
 }
 
-export function labelOf(choice: Choice, snapshot: ISnapshot, { trans, words }: ICore): string {
+export function labelOf(
+  choice: Choice,
+  snapshot: ISnapshot,
+  { choices, trans, words }: ICore,
+  target: ITarget | null
+): string {
+  const { notebook_needs: needs, peak_memory: peak } = target ? choices.facts(target.path) : {};
   switch (choice.mode) {
     case 'default':
-      return words.serverDefault(snapshot);
+      return needs ? trans.__('Placed by its needs') : words.serverDefault(snapshot);
+    case 'auto':
+      return trans.__('Automatic');
     case 'all':
       return trans.__('All GPUs');
     case 'cpu':
@@ -37,7 +67,11 @@ export function labelOf(choice: Choice, snapshot: ISnapshot, { trans, words }: I
       const label = device
         ? trans.__('%1 · %2', words.device(device), words.memory(device))
         : words.placement(choice.devices, snapshot);
-      return words.marked(label, snapshot);
+      const short = device && isShortOf(peak, device, target?.kernel?.id);
+      return words.marked(
+        short ? trans.__('%1 · less free than its peak', label) : label,
+        snapshot
+      );
     }
   }
 }

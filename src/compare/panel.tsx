@@ -1,5 +1,6 @@
 import React from 'react';
 
+import { BenchSection } from '../bench/section';
 import type { ICore } from '../core';
 import { CoreContext } from '../sidebar/context';
 import { MachineState } from '../sidebar/states';
@@ -30,6 +31,7 @@ export class ComparePanel extends LiveWidget {
             </p>
           </>
         )}
+        {snapshot && <BenchSection snapshot={snapshot} />}
       </CoreContext.Provider>
     );
   }

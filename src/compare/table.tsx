@@ -1,5 +1,6 @@
 import React from 'react';
 
+import { Beside } from '../bench/figures';
 import { freeOn } from '../model/room';
 import { useCore } from '../sidebar/context';
 import type { IDevice, ISnapshot } from '../tokens';
@@ -48,6 +49,7 @@ export function CompareTable({ snapshot }: { snapshot: ISnapshot }): React.JSX.E
                 return (
                   <td key={column.name}>
                     {leads(column, device) ? <strong>{text}</strong> : text}
+                    <Beside device={device} field={column.field} />
                   </td>
                 );
               })}

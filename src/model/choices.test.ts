@@ -7,7 +7,7 @@ import type { Choice } from './client';
 function slowServer() {
   const requests: { choice: Choice; resolve: () => void; reject: (error: Error) => void }[] = [];
   const choices = new Choices({
-    choice: () => Promise.resolve({ mode: 'default' }),
+    choice: () => Promise.resolve({ choice: { mode: 'default' }, facts: {} }),
     choose: (_, choice) =>
       new Promise((resolve, reject) => requests.push({ choice, resolve, reject }))
   });

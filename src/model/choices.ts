@@ -1,5 +1,6 @@
 import { Signal } from '@lumino/signaling';
 
+import type { INeeds, INotebookFacts } from './answers';
 import type { Choice, Client } from './client';
 
 /** Each notebook's choice. A pick shows at once, and is taken back if the server refuses it. */
@@ -8,6 +9,7 @@ export class Choices {
 
   private readonly stored = new Map<string, Choice>();
   private readonly saving = new Map<string, Choice>();
+  private readonly known = new Map<string, INotebookFacts>();
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly client: Pick<Client, 'choice' | 'choose'>) {}
@@ -17,9 +19,22 @@ export class Choices {
     return this.saving.get(path) ?? this.stored.get(path) ?? null;
   }
 
+  /** What the server said of the notebook beside its choice. */
+  facts(path: string): INotebookFacts {
+    return this.known.get(path) ?? {};
+  }
+
+  /** An automatic choice may have needs of its own, which come before the notebook's. */
+  needs(path: string): INeeds | undefined {
+    const choice = this.get(path);
+    return (choice?.mode === 'auto' && choice.needs) || this.facts(path).notebook_needs;
+  }
+
   load(path: string): Promise<void> {
     return this.inTurn(async () => {
-      this.stored.set(path, await this.client.choice(path));
+      const { choice, facts } = await this.client.choice(path);
+      this.stored.set(path, choice);
+      this.known.set(path, facts);
       this.changed.emit();
     });
   }
@@ -55,6 +70,16 @@ export class Choices {
 
 export function devicesOf(choice: Choice | null): readonly string[] {
   return choice?.mode === 'devices' ? choice.devices : [];
+}
+
+export function reserves(choice: Choice | null): boolean {
+  return (choice?.mode === 'devices' || choice?.mode === 'auto') && choice.reserve === true;
+}
+
+/** Another card is picked with the Reserve box as it stands. */
+export function keepingReserve(before: Choice | null, pick: Choice): Choice {
+  const can = pick.mode === 'devices' || pick.mode === 'auto';
+  return can && reserves(before) ? { ...pick, reserve: pick.reserve ?? true } : pick;
 }
 
 export function sameChoice(a: Choice | null, b: Choice): boolean {

@@ -2,15 +2,19 @@ import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
 import type { ISnapshot } from '../tokens';
+import type { IAdvice, ICheck, IExplanation, INeeds, INotebookFacts, TypedNeeds } from './answers';
 import type { ISeries } from './history';
 
 const ROOT = 'gpu-select/v1';
 const TIMEOUT_MS = 20_000;
+/** Five frameworks, each of which may take a minute to import. */
+const CHECK_TIMEOUT_MS = 330_000;
 
 /** What a user can pick. `default` is the absence of a choice. */
 export type Choice =
   | { readonly mode: 'default' | 'all' | 'cpu' }
-  | { readonly mode: 'devices'; readonly devices: readonly string[] };
+  | { readonly mode: 'auto'; readonly needs?: INeeds; readonly reserve?: boolean }
+  | { readonly mode: 'devices'; readonly devices: readonly string[]; readonly reserve?: boolean };
 
 /** The server's routes. A failure is thrown with the server's own message. */
 export class Client {
@@ -24,9 +28,14 @@ export class Client {
     return (await this.get<{ devices: Record<string, ISeries> }>('history')).devices;
   }
 
-  async choice(path: string): Promise<Choice> {
-    const choice = await this.get<Choice & { source: string }>(choiceRoute(path));
-    return choice.source === 'user' ? choice : { mode: 'default' };
+  async choice(path: string): Promise<{ choice: Choice; facts: INotebookFacts }> {
+    const { source, notebook_needs, needs_problem, peak_memory, ...choice } = await this.get<
+      Choice & INotebookFacts & { source: string }
+    >(choiceRoute(path));
+    return {
+      choice: source === 'user' ? choice : { mode: 'default' },
+      facts: { notebook_needs, needs_problem, peak_memory }
+    };
   }
 
   async choose(path: string, choice: Choice): Promise<void> {
@@ -38,22 +47,49 @@ export class Client {
     );
   }
 
+  /** What the kernel holds counts as free. */
+  advice(needs: TypedNeeds, kernelId?: string): Promise<IAdvice> {
+    return this.post('advice?no_track_activity=1', { needs, kernel_id: kernelId });
+  }
+
+  check(kernelId: string): Promise<ICheck> {
+    return this.post(`kernels/${kernelId}/check`, {}, AbortSignal.timeout(CHECK_TIMEOUT_MS));
+  }
+
+  explain(kernelId: string, ename: string, evalue: string): Promise<IExplanation> {
+    return this.post(`kernels/${kernelId}/explain`, { ename, evalue });
+  }
+
+  async endLeftover(pid: number): Promise<void> {
+    await this.request(`leftovers/${pid}`, { method: 'DELETE' });
+  }
+
+  async dismissRelease(path: string): Promise<void> {
+    await this.request(`released/${encodePath(path)}`, { method: 'DELETE' });
+  }
+
   openStream(): WebSocket {
     const { wsUrl, token, appendToken } = this.settings;
     const query = appendToken && token ? `?token=${encodeURIComponent(token)}` : '';
     return new this.settings.WebSocket(URLExt.join(wsUrl, ROOT, 'stream') + query);
   }
 
-  private async get<T>(route: string): Promise<T> {
+  private async post<T>(route: string, body: object, signal?: AbortSignal): Promise<T> {
+    const init = { method: 'POST', body: JSON.stringify(body), signal };
+    return (await (await this.request(route, init)).json()) as T;
+  }
+
+  async get<T>(route: string): Promise<T> {
     // Watching must not keep an idle server from being culled.
-    const response = await this.request(`${route}?no_track_activity=1`, {});
+    const joint = route.includes('?') ? '&' : '?';
+    const response = await this.request(`${route}${joint}no_track_activity=1`, {});
     return (await response.json()) as T;
   }
 
-  private async request(route: string, init: RequestInit): Promise<Response> {
+  async request(route: string, init: RequestInit): Promise<Response> {
     const response = await ServerConnection.makeRequest(
       `${URLExt.join(this.settings.baseUrl, ROOT)}/${route}`,
-      { ...init, signal: AbortSignal.timeout(TIMEOUT_MS) },
+      { ...init, signal: init.signal ?? AbortSignal.timeout(TIMEOUT_MS) },
       this.settings
     );
     if (!response.ok) {
@@ -64,7 +100,11 @@ export class Client {
 }
 
 function choiceRoute(path: string): string {
-  return `choices/${path.split('/').map(encodeURIComponent).join('/')}`;
+  return `choices/${encodePath(path)}`;
+}
+
+function encodePath(path: string): string {
+  return path.split('/').map(encodeURIComponent).join('/');
 }
 
 export function messageOf(error: unknown): string {

@@ -4,6 +4,7 @@ import { Signal } from '@lumino/signaling';
 /** For when settings cannot be loaded. schema/plugin.json describes each. */
 const DEFAULTS = {
   restartUnusedKernels: true,
+  showCellBadges: true,
   showSparklines: true,
   showStatusBarItem: true,
   showToolbarItem: true

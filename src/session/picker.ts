@@ -2,7 +2,9 @@ import { Dialog, type ISessionContext, showDialog } from '@jupyterlab/apputils';
 import { Signal } from '@lumino/signaling';
 
 import type { ICore } from '../core';
+import { keepingReserve } from '../model/choices';
 import type { Choice } from '../model/client';
+import { freeOn, isShortOf } from '../model/room';
 import type { IKernel, ISnapshot } from '../tokens';
 import { isUnused } from './unused';
 
@@ -54,7 +56,8 @@ export class Picker {
 
   private save(context: ISessionContext, choice: Choice): Promise<void> {
     const { choices, monitor, sessions } = this.core;
-    return choices.save(sessions.target(context, monitor.snapshot).path, choice);
+    const { path } = sessions.target(context, monitor.snapshot);
+    return choices.save(path, keepingReserve(choices.get(path), choice));
   }
 
   private supersede(context: ISessionContext): () => boolean {
@@ -78,25 +81,44 @@ export class Picker {
   }
 
   private async settle(context: ISessionContext, isLatest: () => boolean): Promise<void> {
-    const { monitor, preferences, sessions } = this.core;
+    const { choices, monitor, preferences, sessions } = this.core;
     await launched(context, isLatest);
     const connection = context.session?.kernel;
     if (!connection || !isLatest()) {
       return;
     }
     const snapshot = await monitor.refresh();
-    const { kernel } = sessions.target(context, snapshot);
+    const { kernel, path } = sessions.target(context, snapshot);
     if (!kernel?.restart_needed) {
       return;
     }
+    await choices.load(path);
+    const caution = this.caution(choices.facts(path).peak_memory, kernel, snapshot);
     const wanted = () => isLatest() && context.session?.kernel === connection;
     const unused =
       preferences.values.restartUnusedKernels &&
       !kernel.memory_used &&
       (await isUnused(connection));
-    if (wanted() && (unused || (await this.ask(context, kernel, snapshot))) && wanted()) {
+    const ask = () => this.ask(context, kernel, snapshot, { unused, caution });
+    if (wanted() && ((unused && !caution) || (await ask())) && wanted()) {
       await this.restartNow(context);
     }
+  }
+
+  /** Says so if a restart would put the kernel where its last peak does not fit. */
+  private caution(peak: number | undefined, kernel: IKernel, { devices }: ISnapshot): string {
+    const { trans, words } = this.core;
+    const tight = devices.find(
+      device => kernel.next_devices?.includes(device.id) && isShortOf(peak, device, kernel.id)
+    );
+    return tight && peak
+      ? trans.__(
+          'GPU %1 has %2 free, and this notebook has peaked at %3.',
+          tight.label,
+          words.size(freeOn(tight, kernel.id)),
+          words.size(peak)
+        )
+      : '';
   }
 
   private async restartNow(context: ISessionContext): Promise<void> {
@@ -107,7 +129,8 @@ export class Picker {
   private async ask(
     context: ISessionContext,
     kernel: IKernel,
-    snapshot: ISnapshot
+    snapshot: ISnapshot,
+    { unused, caution }: { unused: boolean; caution: string }
   ): Promise<boolean> {
     const { trans, words } = this.core;
     const now = words.placement(kernel.devices, snapshot);
@@ -116,9 +139,10 @@ export class Picker {
       context.session?.kernel?.status === 'busy'
         ? trans.__('It is busy: restarting now stops its work and loses all its variables.')
         : trans.__('Restarting now loses all its variables.');
+    const stays = trans.__('The kernel of %1 stays on %2 until it restarts.', kernel.name, now);
     const { button } = await showDialog({
       title: words.marked(trans.__('Restart to use %1?', next), snapshot),
-      body: trans.__('The kernel of %1 stays on %2 until it restarts. %3', kernel.name, now, loss),
+      body: [caution, stays, !unused && loss].filter(Boolean).join(' '),
       buttons: [
         Dialog.cancelButton({ label: trans.__('At next restart') }),
         Dialog.warnButton({ label: trans.__('Restart now') })

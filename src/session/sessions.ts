@@ -48,6 +48,12 @@ export class Sessions {
     return this.find(widget => widget === this.app.shell.currentWidget);
   }
 
+  widgetOf(context: ISessionContext): Widget | undefined {
+    return this.trackers
+      .map(tracker => tracker.find(widget => widget.sessionContext === context))
+      .find(Boolean);
+  }
+
   withKernel(id: string): ISessionContext | null {
     return this.find(widget => widget.sessionContext.session?.kernel?.id === id);
   }

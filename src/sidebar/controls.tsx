@@ -7,15 +7,28 @@ interface IButtonProps {
   readonly onClick: () => unknown;
   readonly primary?: boolean;
   readonly disabled?: boolean;
+  /** For a screen reader, where the text alone does not say what it acts on. */
+  readonly label?: string;
 }
 
-export function Button({ children, onClick, primary, disabled }: IButtonProps): React.JSX.Element {
+export function Button(props: IButtonProps): React.JSX.Element {
+  const { children, onClick, primary, disabled, label } = props;
   return (
     <button
       className={`jp-gpu-button ${primary ? 'jp-gpu-mod-primary' : ''}`}
       disabled={disabled}
+      aria-label={label}
       onClick={() => void onClick()}
     >
+      {children}
+    </button>
+  );
+}
+
+/** A button that is as quiet as a link. */
+export function Link({ children, onClick, label }: IButtonProps): React.JSX.Element {
+  return (
+    <button className="jp-gpu-link" aria-label={label} onClick={() => void onClick()}>
       {children}
     </button>
   );

@@ -2,9 +2,12 @@ import React, { useId, useState } from 'react';
 
 import { holdersOf } from '../model/holders';
 import type { IDevice, IKernel, ISnapshot } from '../tokens';
+import { Price } from '../usage/sidebar-parts';
+import { claimNotes } from './claims';
 import { useCore } from './context';
 import { Caret } from './controls';
 import { DeviceDetails } from './details';
+import { FitNote, type IFit } from './fit';
 import { HolderLegend, MemoryBar } from './memory';
 import { Sparkline } from './sparkline';
 
@@ -14,6 +17,7 @@ export interface ISelector {
   /** The N of cuda:N, or -1. */
   readonly position: number;
   readonly hint?: string;
+  readonly fit?: IFit;
 }
 
 interface IListProps {
@@ -81,13 +85,16 @@ function DeviceRow({ device, isSplit, selector, kernels, activeId }: IRowProps):
   const { monitor, preferences, trans, words } = useCore();
   const [open, setOpen] = useState(false);
   const id = useId();
-  const { input, position, hint } = selector;
+  const { input, position, hint, fit } = selector;
   // When the whole driver fails, one banner says so, and each row keeps its last figures.
   const stale = monitor.snapshot?.status.stale === true && device.health === 'unresponsive';
   const readable = device.health === 'ok' || stale;
   const hasFigures = readable && !isSplit;
   const holders = holdersOf(device, kernels);
-  const notes = [!stale && device.reason, device.note, hint].filter(Boolean);
+  const { reservedFor, givenTo } = claimNotes(device, holders, kernels, trans);
+  const notes = [reservedFor ?? (!stale && device.reason), givenTo, device.note, hint].filter(
+    Boolean
+  );
   const classes = [
     'jp-gpu-device',
     device.parent !== null && 'jp-gpu-mod-instance',
@@ -125,18 +132,20 @@ function DeviceRow({ device, isSplit, selector, kernels, activeId }: IRowProps):
         <span className="jp-gpu-more" id={`${id}-more`}>
           {hasFigures && <MemoryBar device={device} holders={holders} activeId={activeId} />}
           {hasFigures && <HolderLegend holders={holders} activeId={activeId} />}
+          {hasFigures && <Price device={device} />}
           {notes.map((note, index) => (
             <span key={index} className="jp-gpu-note">
               {note}
             </span>
           ))}
+          {fit && <FitNote fit={fit} />}
         </span>
       </label>
       <button
         className="jp-gpu-disclosure"
         aria-expanded={open}
         aria-label={trans.__('Details of %1', words.device(device))}
-        title={trans.__('History and processes')}
+        title={trans.__('History, processes and specifications')}
         onClick={() => setOpen(!open)}
       >
         <Caret />

@@ -3,6 +3,7 @@ import { ICommandPalette } from '@jupyterlab/apputils';
 import React from 'react';
 
 import { CommandIDs } from '../commands/ids';
+import { seenBy } from '../commands/options';
 import { ICore } from '../core';
 import { gpuIcon } from '../ui/icons';
 import { LiveWidget } from '../ui/live-widget';
@@ -67,8 +68,15 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     });
     commands.addCommand(CommandIDs.useSeveral, {
       label: trans.__('Use Several GPUs…'),
-      isEnabled: () =>
-        sessions.active !== null && (!monitor.snapshot || canCombine(monitor.snapshot)),
+      isEnabled: () => {
+        const { snapshot } = monitor;
+        const target = sessions.active && sessions.target(sessions.active, snapshot);
+        return (
+          target !== null &&
+          !target.kernel?.remote &&
+          (!snapshot || canCombine(seenBy(target.kernel, snapshot)))
+        );
+      },
       execute: () => {
         if (sessions.active) {
           panel.setDraft({ context: sessions.active, several: true, devices: null });

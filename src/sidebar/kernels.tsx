@@ -4,8 +4,10 @@ import React from 'react';
 import { CommandIDs } from '../commands/ids';
 import { canOpen } from '../commands/kernel';
 import type { IKernel, ISnapshot } from '../tokens';
+import { KernelCost, UsageLink } from '../usage/sidebar-parts';
 import { useCore } from './context';
 import { Load } from './devices';
+import { OtherWarnings } from './warnings';
 
 interface IProps {
   readonly snapshot: ISnapshot;
@@ -16,11 +18,12 @@ interface IProps {
 export function KernelList({ snapshot, activeId }: IProps): React.JSX.Element {
   const { trans } = useCore();
   // Where one kernel's memory is unknown, so is the others', and for the same reason.
-  const usageNotes = new Set(snapshot.kernels.map(kernel => kernel.usage_note));
+  const usageNotes = new Set(snapshot.kernels.map(kernel => !kernel.remote && kernel.usage_note));
   return (
     <section className="jp-gpu-kernels" aria-label={trans.__('Kernels')}>
       <div className="jp-gpu-heading">
         <h3>{trans.__('Kernels')}</h3>
+        {snapshot.devices.length > 0 && <UsageLink />}
       </div>
       <ul>
         {snapshot.kernels.map(kernel => (
@@ -48,11 +51,11 @@ function KernelRow(props: IProps & { kernel: IKernel }): React.JSX.Element {
   const { trans, words } = useCore();
   const { id, name } = kernel;
   const isActive = id === activeId;
-  const now = words.placement(kernel.devices, snapshot);
+  const now = words.whereabouts(kernel, snapshot);
   const next = words.placement(kernel.next_devices, snapshot);
   const hasFigures =
     Boolean(kernel.memory_used) ||
-    (kernel.devices?.length !== 0 && snapshot.status.state !== 'no_gpu');
+    (kernel.devices?.length !== 0 && !kernel.remote && snapshot.status.state !== 'no_gpu');
   const memoryTitle =
     kernel.usage_note ?? trans.__('GPU memory. Its peak: %1.', words.size(kernel.memory_peak));
   return (
@@ -86,6 +89,7 @@ function KernelRow(props: IProps & { kernel: IKernel }): React.JSX.Element {
         <span className="jp-gpu-name">
           {kernel.restart_needed ? trans.__('%1 → %2 pending', now, next) : now}
         </span>{' '}
+        <KernelCost kernel={kernel} />{' '}
         {hasFigures && (
           <>
             <span className="jp-gpu-figure" title={memoryTitle}>
@@ -96,13 +100,8 @@ function KernelRow(props: IProps & { kernel: IKernel }): React.JSX.Element {
         )}
       </div>
       {/* The active kernel has these at the top of the sidebar. */}
-      {!isActive && kernel.reason && <p className="jp-gpu-note">{kernel.reason}</p>}
-      {!isActive &&
-        kernel.warnings.map(({ message }, index) => (
-          <p key={index} className="jp-gpu-note jp-gpu-mod-warning">
-            {message}
-          </p>
-        ))}
+      {!isActive && kernel.reason && <p className="jp-gpu-note">{words.reason(kernel)}</p>}
+      {!isActive && <OtherWarnings kernel={kernel} snapshot={snapshot} activeId={activeId} />}
     </li>
   );
 }

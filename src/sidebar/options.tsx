@@ -9,6 +9,10 @@ import { useCore } from './context';
 import { Banner, Button } from './controls';
 import { DeviceList, type ISelector } from './devices';
 import { canAdd, canCombine, combinable, type IDraft, toggle } from './draft';
+import { fitOf } from './fit';
+import { Needs } from './needs';
+import { Reserve } from './reserve';
+import { useAdvice } from './use-advice';
 import { useChoice } from './use-choice';
 
 const GROUP = 'gpu-select-choice';
@@ -25,11 +29,13 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
   const core = useCore();
   const { picker, trans } = core;
   const { choice, failure, fail, clear } = useChoice(target?.path, snapshot.choices_revision);
+  const advice = useAdvice(target, snapshot);
   const stepping = useRef(false);
   const severalButton = useRef<HTMLButtonElement>(null);
 
   const chosen = devicesOf(choice);
-  const several = draft?.several ?? chosen.length > 1;
+  const isRemote = target?.kernel?.remote === true;
+  const several = !isRemote && (draft?.several ?? chosen.length > 1);
   const ticked = draft ? combinable(draft.devices ?? chosen, snapshot) : chosen;
   const isDrafting = draft?.several === true;
   const limit = snapshot.policy.max_devices_per_kernel;
@@ -54,15 +60,15 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
   const radio = (option: Choice) => ({
     type: 'radio',
     name: GROUP,
-    checked: !isDrafting && sameChoice(choice, option),
-    disabled: !target || !isAllowed(option, snapshot),
+    checked: !isDrafting && sameChoice(choice, option) && !(isRemote && option.mode === 'devices'),
+    disabled: !target || !isAllowed(option, snapshot, target.kernel),
     onChange: () => pick(option)
   });
-  const mode = (mode: 'default' | 'all' | 'cpu', reason: string | null = null) => (
+  const mode = (mode: 'default' | 'all' | 'auto' | 'cpu', reason: string | null = null) => (
     <>
       <label className={`jp-gpu-mode jp-gpu-mod-${mode}`}>
         <input {...radio({ mode })} aria-describedby={reason ? `${GROUP}-${mode}` : undefined} />
-        <span>{labelOf({ mode }, snapshot, core)}</span>
+        <span>{labelOf({ mode }, snapshot, core, target)}</span>
       </label>
       {reason && (
         <p className="jp-gpu-note" id={`${GROUP}-${mode}`}>
@@ -72,8 +78,10 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
     </>
   );
   const selector = (device: IDevice): ISelector => {
+    const fit = target && !isRemote ? fitOf(device, target, advice, core) : undefined;
     if (!several || !target) {
       return {
+        fit,
         input: radio({ mode: 'devices', devices: [device.id] }),
         position: target?.kernel?.devices?.indexOf(device.id) ?? -1
       };
@@ -88,6 +96,7 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
           setDraft({ context: target.context, several, devices: toggle(ticked, device.id) })
       },
       position,
+      fit,
       hint: device.alone && device.selectable ? trans.__('Can only be used alone.') : undefined
     };
   };
@@ -120,8 +129,9 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
         <div className="jp-gpu-modes">
           {mode('default')}
           {mode('all', snapshot.policy.all_reason)}
+          {mode('auto')}
           {mode('cpu')}
-          {(several || canCombine(snapshot)) && (
+          {!isRemote && (several || canCombine(snapshot)) && (
             <button
               ref={severalButton}
               className="jp-gpu-link"
@@ -136,6 +146,19 @@ export function Options({ target, snapshot, draft, setDraft }: IProps): React.JS
           {chosen.some(id => !snapshot.devices.some(device => device.id === id)) && (
             <p className="jp-gpu-note">{trans.__('A GPU that you chose is not listed now.')}</p>
           )}
+        </div>
+      )}
+      {target && !isRemote && snapshot.devices.length > 0 && (
+        <div className="jp-gpu-wishes">
+          <Needs target={target} advice={advice} />
+          <Reserve
+            target={target}
+            snapshot={snapshot}
+            onChange={toggled => {
+              clear();
+              picker.store(target.context, toggled).catch(fail);
+            }}
+          />
         </div>
       )}
       <DeviceList snapshot={snapshot} selector={selector} activeId={target?.kernel?.id} />

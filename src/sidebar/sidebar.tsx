@@ -1,11 +1,15 @@
 import React from 'react';
 
+import { Budget } from '../usage/sidebar-parts';
+import { seenBy } from '../commands/options';
+import { Leftovers, Releases } from './cleanup';
 import { useCore } from './context';
 import type { IDraft } from './draft';
 import { KernelList } from './kernels';
 import { Options } from './options';
 import { MachineState } from './states';
 import { TargetSummary } from './target';
+import { Tools } from './tools';
 
 interface IProps {
   readonly draft: IDraft | null;
@@ -34,16 +38,20 @@ export function Sidebar({ draft, setDraft }: IProps): React.JSX.Element {
         <MachineState />
         {snapshot && (
           <>
+            <Releases snapshot={snapshot} />
             <Options
               target={target}
-              snapshot={snapshot}
+              snapshot={seenBy(target?.kernel, snapshot)}
               draft={draft?.context === target?.context ? draft : null}
               setDraft={setDraft}
             />
+            <Tools target={target} snapshot={snapshot} />
             <KernelList snapshot={snapshot} activeId={target?.kernel?.id} />
+            <Leftovers snapshot={snapshot} />
           </>
         )}
       </div>
+      {snapshot?.budget && <Budget budget={snapshot.budget} currency={snapshot.currency} />}
     </>
   );
 }

@@ -5,6 +5,7 @@ import type { ITarget } from '../session/sessions';
 import type { ISnapshot } from '../tokens';
 import { useCore } from './context';
 import { Banner, Button } from './controls';
+import { OwnWarnings } from './warnings';
 
 interface IProps {
   readonly target: ITarget | null;
@@ -24,7 +25,10 @@ export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
   const { context, kernel } = target;
   const pending = kernel?.restart_needed && !picker.isApplying(context) && !context.isRestarting;
   // The server falls back to no GPU, which is not a restart to invite.
-  const unmet = kernel?.next_devices?.length === 0 && choices.get(target.path)?.mode === 'devices';
+  const mode = choices.get(target.path)?.mode;
+  const count = choices.needs(target.path)?.count ?? (mode === 'auto' ? 1 : 0);
+  const wantsGPU = mode === 'devices' || (mode !== 'cpu' && count > 0);
+  const unmet = kernel?.next_devices?.length === 0 && wantsGPU;
   const run = (command: string, args = {}) => {
     // The button is about to go, and would take the keyboard's place in the page with it.
     const sidebar = document.activeElement?.closest<HTMLElement>('.jp-gpu-sidebar');
@@ -35,8 +39,11 @@ export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
   let state = '';
   if (context.isRestarting) {
     state = trans.__('restarting…');
-  } else if (kernel && (kernel.devices !== null || snapshot.status.state !== 'no_gpu')) {
-    state = trans.__('on %1', words.placement(kernel.devices, snapshot));
+  } else if (
+    kernel &&
+    (kernel.devices !== null || kernel.remote || snapshot.status.state !== 'no_gpu')
+  ) {
+    state = trans.__('on %1', words.whereabouts(kernel, snapshot));
   } else if (context.hasNoKernel) {
     state = trans.__('no kernel');
   } else if (!context.session) {
@@ -56,12 +63,8 @@ export function TargetSummary({ target, snapshot }: IProps): React.JSX.Element {
           {trans.__('Uses the kernel of %1, so a pick applies to both.', kernel.name)}
         </p>
       )}
-      {kernel?.reason && <p className="jp-gpu-note">{kernel.reason}</p>}
-      {kernel?.warnings.map(({ message }, index) => (
-        <Banner key={index} kind="warning">
-          {message}
-        </Banner>
-      ))}
+      {kernel?.reason && <p className="jp-gpu-note">{words.reason(kernel)}</p>}
+      {kernel && <OwnWarnings kernel={kernel} />}
       {pending && unmet && (
         <Banner kind="warning" title={trans.__('Pending, but not available')}>
           {trans.__('A restart now would give the kernel no GPU. Wait, or pick again.')}

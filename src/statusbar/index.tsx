@@ -13,7 +13,7 @@ class StatusItem extends LiveWidget {
     const { commands, monitor, sessions, trans, words } = this.core;
     const { snapshot } = monitor;
     const kernel = sessions.active && sessions.target(sessions.active, snapshot).kernel;
-    if (!snapshot || !kernel || snapshot.status.state === 'no_gpu') {
+    if (!snapshot || !kernel || kernel.remote || snapshot.status.state === 'no_gpu') {
       return <></>;
     }
     const placement = words.placement(kernel.devices, snapshot);

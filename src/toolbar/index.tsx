@@ -38,6 +38,17 @@ class ToolbarItem extends LiveWidget {
       return <></>;
     }
     const { kernel } = sessions.target(this.panel.sessionContext, snapshot);
+    if (kernel?.remote) {
+      const where = words.whereabouts(kernel, snapshot);
+      return (
+        <ToolbarButtonComponent
+          icon={gpuIcon}
+          label={where}
+          tooltip={kernel.reason ?? where}
+          enabled={false}
+        />
+      );
+    }
     let label = trans.__('Choose GPU');
     let tooltip = trans.__('Choose a GPU for this notebook');
     if (kernel) {
@@ -55,7 +66,9 @@ class ToolbarItem extends LiveWidget {
         className={kernel?.restart_needed || warnings.length > 0 ? 'jp-gpu-mod-attention' : ''}
         icon={gpuIcon}
         label={words.marked(label, snapshot)}
-        tooltip={[words.marked(tooltip, snapshot), ...warnings].join('\n')}
+        tooltip={[words.marked(tooltip, snapshot), kernel && words.reason(kernel), ...warnings]
+          .filter(Boolean)
+          .join('\n')}
         onClick={() => void reporting(trans.__('Could not list the GPUs'), () => this.openMenu())}
       />
     );
@@ -88,7 +101,12 @@ class ToolbarItem extends LiveWidget {
     if (kernel?.restart_needed) {
       menu.addItem({ command: CommandIDs.apply });
     }
-    for (const command of [CommandIDs.useSeveral, CommandIDs.showSidebar]) {
+    for (const command of [
+      CommandIDs.useSeveral,
+      CommandIDs.editNeeds,
+      CommandIDs.checkKernel,
+      CommandIDs.showSidebar
+    ]) {
       if (commands.hasCommand(command)) {
         menu.addItem({ command });
       }

@@ -35,8 +35,8 @@ export abstract class LiveWidget extends ReactWidget {
     if (wanted === (this.watch !== null)) {
       return;
     }
-    const { monitor, choices, sessions, picker, preferences } = this.core;
-    for (const { changed } of [monitor, choices, sessions, picker, preferences]) {
+    const { bench, monitor, choices, sessions, picker, preferences, waits } = this.core;
+    for (const { changed } of [bench, monitor, choices, sessions, picker, preferences, waits]) {
       changed[wanted ? 'connect' : 'disconnect'](this.redraw);
     }
     this.watch?.dispose();

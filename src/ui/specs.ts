@@ -5,6 +5,7 @@ import type { IDevice } from '../tokens';
 
 export interface ISpec {
   readonly name: string;
+  readonly field?: keyof IDevice;
   /** Null where the driver does not say. */
   readonly text: (device: IDevice) => string | null;
   /** For a figure of which more is better. */
@@ -18,6 +19,7 @@ export function specsOf(trans: TranslationBundle): ISpec[] {
     format: (value: number) => string
   ): ISpec => ({
     name,
+    field,
     text: ({ [field]: value }) => (value === null ? null : format(value)),
     amount: device => device[field]
   });

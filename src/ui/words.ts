@@ -1,7 +1,8 @@
 /** Figures and devices in words. Every surface says them the same way. */
 import type { TranslationBundle } from '@jupyterlab/translation';
 
-import type { DeviceIds, IDevice, ISnapshot } from '../tokens';
+import type { INeeds } from '../model/answers';
+import type { DeviceIds, IDevice, IKernel, ISnapshot } from '../tokens';
 
 const MIB = 2 ** 20;
 const GIB = 2 ** 30;
@@ -10,6 +11,15 @@ const GIB = 2 ** 30;
 export function gib(bytes: number): string {
   const text = (bytes / GIB).toFixed(1);
   return bytes > 0 && text === '0.0' ? '<0.1' : text;
+}
+
+/** A size as someone must have typed it, such as "20 GB" or "12 GiB", if it is that round. */
+export function roundSize(bytes: number): string | null {
+  if (bytes % 1e8 === 0) {
+    return `${bytes / 1e9} GB`;
+  }
+  const text = gib(bytes);
+  return Math.abs(Number(text) * GIB - bytes) <= 1 ? `${Number(text)} GiB` : null;
 }
 
 export class Words {
@@ -83,8 +93,35 @@ export class Words {
     return this.trans._n('GPU %2', 'GPUs %2', ids.length, labels.join(', '));
   }
 
+  /** Where a kernel runs now. */
+  whereabouts(kernel: IKernel, snapshot: ISnapshot): string {
+    return kernel.remote
+      ? this.trans.__('another machine')
+      : this.placement(kernel.devices, snapshot);
+  }
+
+  /** Why a kernel has its devices. What that says of a card was true only then. */
+  reason({ devices, reason }: IKernel): string | null {
+    return reason && devices?.length ? this.trans.__('At launch · %1', reason) : reason;
+  }
+
+  /** Such as "2 GPUs · 12 GiB · compute 8.0". */
+  needs({ count, min_memory, min_compute_capability }: INeeds): string {
+    if (count === 0) {
+      return this.trans.__('CPU only');
+    }
+    const parts = [
+      this.trans._n('%1 GPU', '%1 GPUs', count),
+      min_memory && (roundSize(min_memory) ?? this.size(min_memory)),
+      min_compute_capability && this.trans.__('compute %1', min_compute_capability)
+    ];
+    return parts.filter(Boolean).join(' · ');
+  }
+
   serverDefault(snapshot: ISnapshot): string {
-    const placement = this.placement(snapshot.policy.default_devices, snapshot);
+    const { default_mode: mode, default_devices: devices } = snapshot.policy;
+    const placement =
+      mode === 'auto' ? this.trans.__('automatic') : this.placement(devices, snapshot);
     return this.trans.__('Server default · %1', placement);
   }
 

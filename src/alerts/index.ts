@@ -1,0 +1,68 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+
+import { CommandIDs } from '../commands/ids';
+import { ICore } from '../core';
+import { Alert } from './alert';
+
+const POLL_MS = 60_000;
+
+export const alertsPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-gpu-select:alerts',
+  description: 'Notifies of kernels that idle on a GPU, and of those that were shut down for it.',
+  requires: [ICore],
+  autoStart: true,
+  activate: (app, { commands, monitor, trans, words }: ICore) => {
+    const [idleAlert, releaseAlert] = [new Alert(), new Alert()];
+    const action = (label: string, command: string, args = {}) => ({
+      label,
+      callback: () => void commands.execute(command, args)
+    });
+    const show = action(trans.__('Show GPUs'), CommandIDs.showSidebar);
+
+    monitor.changed.connect(() => {
+      const { snapshot } = monitor;
+      if (!snapshot) {
+        return;
+      }
+      const idle = snapshot.kernels.filter(({ warnings }) => warnings.some(w => w.code === 'idle'));
+      idleAlert.update(
+        idle.map(kernel => kernel.id),
+        () => {
+          const only = idle.length === 1 ? idle[0] : undefined;
+          const warning = only?.warnings.find(({ code }) => code === 'idle');
+          const text = only
+            ? trans.__('%1 is idle. %2', only.name, warning?.message)
+            : trans.__('%1 idle kernels hold GPU memory.', idle.length);
+          const shutDown = action(trans.__('Shut down'), CommandIDs.shutDownKernel, {
+            id: only?.id
+          });
+          return { text: words.marked(text, snapshot), actions: only ? [shutDown, show] : [show] };
+        }
+      );
+      const { released } = snapshot;
+      releaseAlert.update(
+        released.map(({ path, time }) => `${time} ${path}`),
+        () => ({
+          text: trans._n(
+            'The idle kernel of %2 was shut down to give back its GPU memory.',
+            '%1 idle kernels were shut down to give back their GPU memory.',
+            released.length,
+            released[0]?.path
+          ),
+          actions: [show]
+        })
+      );
+    });
+
+    // A forgotten kernel's notebook is closed, so there may be nothing that keeps the stream open.
+    setInterval(() => {
+      const hasKernels = !app.serviceManager.kernels.running().next().done;
+      const hasGPUs = monitor.snapshot?.status.state !== 'no_gpu';
+      const mayChange = hasKernels || idleAlert.isRaised;
+      if (mayChange && hasGPUs && !monitor.isLive && document.visibilityState !== 'hidden') {
+        // Nobody asked for this reading, so nobody is told that it failed.
+        monitor.refresh().catch(() => null);
+      }
+    }, POLL_MS);
+  }
+};

@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+
+import { mayBeGPUs, shortened } from './errors';
+
+test.each([
+  ['OutOfMemoryError', 'Allocation on device'],
+  ['RuntimeError', 'HIP error: invalid device ordinal'],
+  ['RuntimeError', 'CUBLAS_STATUS_ALLOC_FAILED'],
+  ['ResourceExhaustedError', 'Graph execution error'],
+  ['XlaRuntimeError', 'RESOURCE_EXHAUSTED: Failed to allocate request for 1.00GiB'],
+  ['AssertionError', 'Invalid device id']
+])('the server is asked about %s: %s', (ename, evalue) => {
+  expect(mayBeGPUs(ename, evalue)).toBe(true);
+});
+
+test('ordinary errors stay in the page', () => {
+  expect(mayBeGPUs('KeyError', "'room on the ship'")).toBe(false);
+});
+
+test('a long message keeps both of its ends', () => {
+  expect(shortened(`first${'x'.repeat(1e6)}last`)).toMatch(/^firstx{3995}\nx{3996}last$/);
+});

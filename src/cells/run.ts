@@ -1,0 +1,69 @@
+import type { CodeCell } from '@jupyterlab/cells';
+import type { IDisposable } from '@lumino/disposable';
+
+import type { ICore } from '../core';
+import type { ISnapshot } from '../tokens';
+import { Badge } from './badge';
+import { Tally } from './tally';
+
+/** Processes are read about once a second, so that long after a cell its memory may yet show. */
+const TRAIL_MS = 2500;
+/** A quicker cell that took no memory is not worth a badge. */
+const NOTICEABLE_MS = 1000;
+
+/** Samples one run of one cell, and leaves a badge if it was on a GPU. */
+export class Run {
+  private readonly began = performance.now();
+  private readonly tally: Tally;
+  private readonly watch: IDisposable;
+  private sampled: ISnapshot | null;
+  private duration: number | null = null;
+  private badge: Badge | null = null;
+
+  constructor(
+    private readonly core: ICore,
+    private readonly cell: CodeCell,
+    private readonly kernelId: string
+  ) {
+    const { monitor } = core;
+    this.sampled = monitor.snapshot;
+    this.tally = new Tally(monitor.snapshot?.kernels.find(({ id }) => id === kernelId));
+    this.watch = monitor.watch();
+    monitor.changed.connect(this.sample);
+  }
+
+  finish(): void {
+    const { monitor } = this.core;
+    this.duration = performance.now() - this.began;
+    this.show();
+    if (!monitor.isLive && this.duration > NOTICEABLE_MS) {
+      // A hidden tab has no stream. The next cell may have begun by the time of this answer.
+      monitor.refresh().then(this.sample, () => null);
+    }
+    setTimeout(() => this.stop(), TRAIL_MS);
+  }
+
+  stop(): void {
+    this.core.monitor.changed.disconnect(this.sample);
+    this.watch.dispose();
+  }
+
+  private readonly sample = (): void => {
+    const { isOld, snapshot } = this.core.monitor;
+    const kernel = snapshot?.kernels.find(({ id }) => id === this.kernelId);
+    if (kernel && !isOld && snapshot !== this.sampled) {
+      this.sampled = snapshot;
+      this.tally[this.duration === null ? 'during' : 'after'](kernel);
+      this.show();
+    }
+  };
+
+  private show(): void {
+    const { cell, duration, tally } = this;
+    const isWorthIt = duration !== null && (duration > NOTICEABLE_MS || tally.hasGrown);
+    if (isWorthIt && tally.peak > 0 && !cell.isDisposed) {
+      this.badge ??= new Badge(this.core, cell);
+      this.badge.report(tally);
+    }
+  }
+}

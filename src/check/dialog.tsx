@@ -1,0 +1,57 @@
+import { Dialog, showDialog } from '@jupyterlab/apputils';
+import { ReactWidget } from '@jupyterlab/ui-components';
+import React, { useEffect, useState } from 'react';
+
+import type { ICore } from '../core';
+import type { ICheck } from '../model/answers';
+import { messageOf } from '../model/client';
+import { CoreContext, useCore } from '../sidebar/context';
+import { Banner } from '../sidebar/controls';
+import { Report } from './report';
+
+/** The server runs one check of a kernel at a time, so a dialog that is opened again joins it. */
+const underWay = new Map<string, Promise<ICheck>>();
+
+export async function showCheck(core: ICore, kernelId: string, name: string): Promise<void> {
+  const { client, monitor, trans, words } = core;
+  const snapshot = await monitor.refresh();
+  const check =
+    underWay.get(kernelId) ?? client.check(kernelId).finally(() => underWay.delete(kernelId));
+  underWay.set(kernelId, check);
+  await showDialog({
+    title: words.marked(trans.__('What the kernel of %1 sees', name), snapshot),
+    body: ReactWidget.create(
+      <CoreContext.Provider value={core}>
+        <Progress check={check} />
+      </CoreContext.Provider>
+    ),
+    buttons: [Dialog.okButton({ label: trans.__('Close') })]
+  });
+}
+
+function Progress({ check }: { check: Promise<ICheck> }): React.JSX.Element {
+  const { trans } = useCore();
+  const [result, setResult] = useState<ICheck | string | null>(null);
+  useEffect(() => {
+    check.then(setResult, error => setResult(messageOf(error)));
+  }, [check]);
+  return (
+    <div className="jp-gpu-surface jp-gpu-dialog" aria-live="polite">
+      {result === null && (
+        <>
+          <p>
+            {trans.__(
+              "Importing each framework in a process of its own, which can take a minute. The kernel's variables and GPU memory stay as they are."
+            )}
+          </p>
+          <progress aria-label={trans.__('Checking…')} />
+        </>
+      )}
+      {typeof result === 'string' ? (
+        <Banner kind="error">{result}</Banner>
+      ) : (
+        result && <Report check={result} />
+      )}
+    </div>
+  );
+}

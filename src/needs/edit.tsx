@@ -1,0 +1,121 @@
+/** Asks for a notebook's needs, keeps them, and puts them in force. */
+import { Dialog, type ISessionContext } from '@jupyterlab/apputils';
+import { NotebookPanel } from '@jupyterlab/notebook';
+import { ReactWidget } from '@jupyterlab/ui-components';
+import React from 'react';
+
+import type { ICore } from '../core';
+import type { IAdvice, TypedNeeds } from '../model/answers';
+import { CoreContext } from '../sidebar/context';
+import { roundSize } from '../ui/words';
+import { ValidatedDialog } from './dialog';
+import { type IEntry, NeedsForm } from './form';
+import { isObject, needsOf, type Texts, textsOf } from './typed';
+
+const KEY = 'gpu_select';
+
+export async function editNeeds(core: ICore, context: ISessionContext): Promise<void> {
+  const { choices, client, monitor, picker, sessions, trans } = core;
+  const { path, kernel } = sessions.target(context, await monitor.refresh());
+  await choices.load(path);
+  const choice = choices.get(path);
+  const panel = sessions.widgetOf(context);
+  const notebook = panel instanceof NotebookPanel ? panel.context : null;
+  await notebook?.ready;
+  // Where no file can hold them, the server keeps them with an automatic choice.
+  const file = notebook?.contentsModel?.writable && !notebook.model.readOnly ? notebook : null;
+  const stored: unknown = notebook?.model.getMetadata(KEY);
+  const kept = choice?.mode === 'auto' ? choice.needs : undefined;
+  const keptTexts = kept && {
+    ...kept,
+    min_memory: kept.min_memory && (roundSize(kept.min_memory) ?? kept.min_memory)
+  };
+
+  let destination = trans.__(
+    'A console has no file, so this server keeps its needs, as Automatic.'
+  );
+  if (file) {
+    destination = file.model.dirty
+      ? trans.__('Needs are kept in the notebook, so this also saves its unsaved changes.')
+      : trans.__('Needs are saved in the notebook, and travel with it.');
+  } else if (notebook) {
+    destination = trans.__(
+      'The notebook is read-only, so this server keeps its needs, as Automatic.'
+    );
+  }
+  // Automatic follows the notebook's needs, unless it has its own or they are for no GPU.
+  const isOverruled = ({ count }: Texts) =>
+    file !== null &&
+    choice?.mode !== 'default' &&
+    (choice?.mode !== 'auto' || kept !== undefined || count.trim() === '0');
+
+  const inFile = isObject(stored) ? stored.needs : undefined;
+  let entry: IEntry = {
+    texts: textsOf(file ? (inFile ?? keptTexts) : (keptTexts ?? inFile)),
+    dropPick: false
+  };
+  let advice: IAdvice | undefined;
+  const remove = Dialog.cancelButton({ label: trans.__('Remove needs'), actions: ['remove'] });
+  const dialog = new ValidatedDialog(
+    {
+      title: trans.__('GPU needs of %1', context.name),
+      body: ReactWidget.create(
+        <CoreContext.Provider value={core}>
+          <NeedsForm
+            initial={entry}
+            onChange={changed => (entry = changed)}
+            kernelId={kernel?.id}
+            peak={choices.facts(path).peak_memory}
+            destination={destination}
+            isOverruled={isOverruled}
+          />
+        </CoreContext.Provider>
+      ),
+      buttons: [
+        Dialog.cancelButton(),
+        ...((file && stored !== undefined) || kept ? [remove] : []),
+        Dialog.okButton({ label: trans.__('Save') })
+      ],
+      focusNodeSelector: 'select'
+    },
+    async () => {
+      const { texts } = entry;
+      // The form shows the complaint.
+      advice = await client.advice(needsOf(texts), kernel?.id).catch(() => undefined);
+      return advice !== undefined && texts === entry.texts;
+    }
+  );
+  const { button } = await dialog.launch();
+  const removing = button.actions.includes('remove');
+  if (!button.accept && !removing) {
+    return;
+  }
+
+  if (file) {
+    write(file, removing ? null : needsOf(entry.texts));
+    await file.save().catch(() => {
+      throw new Error(trans.__('The notebook was not saved, and its needs apply only once it is.'));
+    });
+  }
+  if (removing ? kept : !file) {
+    await picker.store(context, { mode: 'auto', needs: removing ? undefined : advice?.needs });
+  } else if (!removing && entry.dropPick && isOverruled(entry.texts)) {
+    await picker.store(context, { mode: 'default' });
+  }
+  await choices.load(path);
+  // While nothing fits, a restart would only take away what the kernel has.
+  if (removing || advice?.best) {
+    await picker.apply(context);
+  }
+}
+
+/** Keeps whatever else is under our key, which a later release may have written. */
+function write({ model }: NotebookPanel['context'], needs: TypedNeeds | null): void {
+  const stored: unknown = model.getMetadata(KEY);
+  const value = { ...(isObject(stored) && stored), needs };
+  if (needs === null && Object.keys(value).length === 1) {
+    model.deleteMetadata(KEY);
+  } else {
+    model.setMetadata(KEY, value);
+  }
+}
