@@ -48,7 +48,7 @@ def test_the_sidebar_shows_prices_a_kernels_cost_and_the_budget(start, driver, t
 def test_the_usage_view_charts_idle_hours_and_exports_them(start, driver, tmp_path):
     lab = start()
     lab.page.add_init_script("performance.setResourceTimingBufferSize(5000)")
-    lab.visit().show_sidebar()
+    expect(lab.visit().show_sidebar().device("0")).to_be_visible()
     with_page = lab.page.evaluate(SCRIPTS)
     lab.palette("Show GPU Usage")
     view = lab.page.get_by_role("region", name="GPU Usage")
@@ -82,6 +82,7 @@ def test_a_measurement_shows_progress_can_be_cancelled_and_stands_beside_the_rat
     gate = tmp_path / "gate"
     driver.gpus[1].hold(os.getpid(), GIB, 90)
     lab = start("--GPUSelect.hourly_rates=T4=$0.35", env=stand_in(tmp_path / "cupy", gate=gate)).visit()
+    expect(lab.show_sidebar().device("1")).to_be_visible()  # until then, the launcher may take the focus
     lab.palette("Measure the CPU and Idle GPUs")
     bench = lab.page.get_by_role("region", name="Is the GPU worth it?")
     expect(bench.get_by_role("progressbar")).to_be_visible()

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date
 from functools import reduce
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from .ledger import Ledger
@@ -65,15 +67,16 @@ def _groups(
     sheet: Sheet, by: str, prices: Mapping[Card, float | None]
 ) -> Mapping[tuple[str, float | None], list[Row]]:
     groups: defaultdict[tuple[str, float | None], list[Row]] = defaultdict(list)
-    days = [f"{sheet.month}-{day:02}" for day in range(32)] if by == "day" else []
     for name, card, rows in sheet.entries:
-        price = prices[card]
-        if days:
-            for row in rows:
-                groups[days[row[0]], price].append(row)
-        else:
-            groups[name if by == "notebook" else card.id if by == "device" else sheet.month, price] += rows
-    return groups
+        key = name if by == "notebook" else card.id if by == "device" else sheet.month
+        groups[key, prices[card]] += rows
+    if by != "day":
+        return groups
+    return {
+        (f"{month}-{day:02}", price): list(of_day)
+        for (month, price), rows in groups.items()
+        for day, of_day in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0))
+    }
 
 
 def _figures(priced: Priced, with_money: bool) -> Json:
