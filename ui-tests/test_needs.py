@@ -35,7 +35,7 @@ def test_automatic_says_why_and_needs_place_the_notebook(start):
     field(lab, "Preset").select_option(label="Training, or fine-tuning every weight")
     field(lab, "Parameters").fill("7B")
     estimate = lab.dialog.get_by_role("table", name="Memory estimate")
-    for row in ("Optimiser state7 billion × 8 bytes56 GB", "Estimate134.4 GB"):  # noqa: RUF001
+    for row in ("Optimiser state7 billion × 8 bytes56 GB", "Estimate134.4 GB"):
         expect(estimate).to_contain_text(row)
     expect(field(lab, "Memory on each")).to_have_value("135 GB")
     expect(lab.dialog).to_contain_text("No GPU fits. The closest is GPU 1")
