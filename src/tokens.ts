@@ -66,6 +66,8 @@ export interface IStatus {
   readonly simulated: boolean;
   readonly stale: boolean;
   readonly driver_version: string | null;
+  /** Only with a gateway: the machine that has these devices. */
+  readonly host?: string;
 }
 
 export interface IPolicy {

@@ -1,26 +1,31 @@
 """GET, POST and DELETE bench. Starting one runs a user's Python, so it takes the right to run kernels too."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from jupyter_server.auth.decorator import authorized
 from tornado import web
 
-from ..kernels.bench import Bencher
 from ..kernels.monitor import Monitor
 from ..placement.errors import Invalid, quoted
 from ..placement.names import parse_names
 from .base import Handler, Rejected
 
+if TYPE_CHECKING:
+    from ..kernels.bench import Bencher
+
 _FIELDS = ("devices", "force", "kernel_id")
 
 
 class BenchHandler(Handler):
-    def initialize(self, monitor: Monitor, bencher: Bencher) -> None:  # type: ignore[override]
+    def initialize(self, monitor: Monitor, bencher: "Callable[[], Bencher]") -> None:  # type: ignore[override]
         super().initialize(monitor)
         self._bencher = bencher
 
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        self.reply(await self._bencher.state())
+        self.reply(await self._bencher().state())
 
     @web.authenticated
     @authorized(action="execute")  # type: ignore[untyped-decorator]
@@ -40,13 +45,13 @@ class BenchHandler(Handler):
             raise Rejected(
                 404, f"There is no kernel {quoted(kernel_id)}. Leave it out to use the server's Python."
             )
-        await self._bencher.start(names, force, kernel_id and self.kernel_manager.get_kernel(kernel_id))
+        await self._bencher().start(names, force, kernel_id and self.kernel_manager.get_kernel(kernel_id))
         self._track_activity = True
         self.set_status(202)
-        self.reply(await self._bencher.state())
+        self.reply(await self._bencher().state())
 
     @web.authenticated
     @authorized("execute")  # type: ignore[untyped-decorator]
     async def delete(self) -> None:
-        await self._bencher.cancel()
+        await self._bencher().cancel()
         self.reply_done()

@@ -7,9 +7,15 @@ from typing import Any
 
 
 def diff(old: Any, new: Any) -> Any:
-    """A patch from `old` to `new`, which must differ. Objects at the same place must have the same keys."""
+    """A patch from `old` to `new`, which must differ. A field that has gone becomes null."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: diff(old[key], value) for key, value in new.items() if old[key] != value}
+        if old.keys() != new.keys():  # as when a gateway's host with prices comes or goes
+            new = dict.fromkeys(old) | new
+        return {
+            key: diff(old.get(key), value)
+            for key, value in new.items()
+            if key not in old or old[key] != value
+        }
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and isinstance(new[0], dict):
         return _columns(old, new)
     return new

@@ -1,9 +1,8 @@
 """The handler table."""
 
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from ..kernels.bench import Bencher
-from ..kernels.check import Checker
 from ..kernels.monitor import Monitor
 from ..remote.host_routes import GuestChoiceHandler, GuestHandler
 from .advice import AdviceHandler, ExplainHandler
@@ -15,10 +14,27 @@ from .readings import HistoryHandler, SnapshotHandler
 from .stream import Audience, StreamHandler
 from .usage import UsageCsvHandler, UsageHandler
 
+if TYPE_CHECKING:
+    from ..kernels.bench import Bencher
+    from ..kernels.check import Checker
+
 PREFIX = "/gpu-select/v1"
 
 
 def routes(monitor: Monitor) -> list[tuple[str, type, dict[str, Any]]]:
+    # These two load psutil and everything about frameworks, which a server's start should not wait for.
+    @cache
+    def bencher() -> "Bencher":
+        from ..kernels.bench import Bencher
+
+        return Bencher(monitor)
+
+    @cache
+    def checker() -> "Checker":
+        from ..kernels.check import Checker
+
+        return Checker(monitor)
+
     shared = {"monitor": monitor}
     return [
         (f"{PREFIX}/snapshot", SnapshotHandler, shared),
@@ -28,15 +44,11 @@ def routes(monitor: Monitor) -> list[tuple[str, type, dict[str, Any]]]:
         (f"{PREFIX}/advice", AdviceHandler, shared),
         (f"{PREFIX}/usage", UsageHandler, shared),
         (f"{PREFIX}/usage/csv", UsageCsvHandler, shared),
-        (f"{PREFIX}/bench", BenchHandler, shared | {"bencher": Bencher(monitor)}),
+        (f"{PREFIX}/bench", BenchHandler, shared | {"bencher": bencher}),
         (f"{PREFIX}/guests/(?P<kernel_id>[^/]+)", GuestHandler, shared),
         (f"{PREFIX}/guest-choice", GuestChoiceHandler, shared),
         (f"{PREFIX}/leftovers/(?P<pid>[^/]+)", LeftoverHandler, shared),
         (f"{PREFIX}/released/(?P<path>.*)", ReleasedHandler, shared),
         (f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/explain", ExplainHandler, shared),
-        (
-            f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/check",
-            CheckHandler,
-            shared | {"checker": Checker(monitor)},
-        ),
+        (f"{PREFIX}/kernels/(?P<kernel_id>[^/]+)/check", CheckHandler, shared | {"checker": checker}),
     ]

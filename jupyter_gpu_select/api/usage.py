@@ -1,10 +1,9 @@
 """GET usage and GET usage/csv."""
 
-import asyncio
-
 from jupyter_server.auth.decorator import authorized
 from tornado import web
 
+from ..kernels.threads import in_background
 from ..usage.export import as_csv
 from ..usage.query import parse_query
 from ..usage.report import Json
@@ -25,6 +24,6 @@ class UsageHandler(Handler):
 class UsageCsvHandler(UsageHandler):
     async def send(self, report: Json) -> None:
         name = f"gpu-usage-by-{report['by']}{'-simulated' * report['simulated']}.csv"
-        text = await asyncio.to_thread(as_csv, report)
+        text = await in_background(lambda: as_csv(report))
         self.set_header("Content-Disposition", f'attachment; filename="{name}"')
         self.finish(text, set_content_type="text/csv; charset=utf-8")

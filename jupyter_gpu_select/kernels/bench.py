@@ -38,7 +38,7 @@ class Bencher:
 
     async def state(self) -> Json:
         # Taken first, so that a bench that is said to be over has its figures on the disk.
-        state = {"running": self._progress, "last": self._last, "figures": [], "problem": None}
+        state: Json = {"running": self._progress, "last": self._last, "figures": [], "problem": None}
         reading, rates = await self._monitor.sampler.fresh(ANSWER_WITHIN), self._monitor.settings.rates
         try:
             return state | {

@@ -19,9 +19,9 @@ def shortfalls(device: Device, needs: Needs, occupancy: Occupancy) -> list[str]:
         if total is None or free is None:
             found.append("does not report its memory")
         elif wanted > total * _AS_SOLD:
-            found.append(f"has {format_size(total)} in all, and {format_size(wanted)} is needed")
+            found.append(f"has {format_size(total)} in all, and {_as_asked(wanted)} is needed")
         elif wanted > free and not occupancy.nearly_empty(device):
-            found.append(f"has {format_size(free)} free, and {format_size(wanted)} is needed")
+            found.append(f"has {format_size(free)} free, and {_as_asked(wanted)} is needed")
     if least := needs.min_compute_capability:
         if device.compute_capability is None:
             found.append("reports no compute capability")
@@ -33,6 +33,11 @@ def shortfalls(device: Device, needs: Needs, occupancy: Occupancy) -> list[str]:
     if device.exclusive and occupancy.load(device):
         found.append("serves one process at a time, and is taken")
     return found
+
+
+def _as_asked(size: int) -> str:
+    """Someone who typed 20GB would not know it as 18.6 GiB."""
+    return format_size(size) + ("" if size % 10**8 else f" ({size / 10**9:g} GB)")
 
 
 def rank(device: Device, needs: Needs, occupancy: Occupancy) -> tuple[float, ...]:

@@ -19,11 +19,12 @@ interface IProps {
 export function Sidebar({ draft, setDraft }: IProps): React.JSX.Element {
   const { monitor, sessions, trans } = useCore();
   const { snapshot } = monitor;
+  const host = snapshot?.status.host;
   const target = sessions.active && sessions.target(sessions.active, snapshot);
   return (
     <>
       <header className="jp-gpu-heading">
-        <h2>{trans.__('GPUs')}</h2>
+        <h2>{host ? trans.__('GPUs on %1', host) : trans.__('GPUs')}</h2>
         {snapshot && monitor.isOld && <span className="jp-gpu-tag">{trans.__('Old figures')}</span>}
         {snapshot?.status.simulated && (
           <span className="jp-gpu-tag" title={trans.__('These GPUs are made up.')}>

@@ -84,14 +84,17 @@ function DriverState({ status }: { status: IStatus | undefined }): React.JSX.Ele
     return (
       <div className="jp-gpu-empty" role="status">
         <EmptyIcon />
-        <strong>{trans.__('No GPU found')}</strong>
+        <strong>
+          {status.host ? trans.__('No GPU to show from %1', status.host) : trans.__('No GPU found')}
+        </strong>
         <p>{status.message}</p>
         <CheckAgain />
       </div>
     );
   }
-  const title =
-    status.state === 'unresponsive'
+  const title = status.host
+    ? trans.__('The GPUs on %1 cannot be read', status.host)
+    : status.state === 'unresponsive'
       ? trans.__('The GPU driver is not answering')
       : trans.__('The GPU driver has a fault');
   return (

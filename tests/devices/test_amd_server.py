@@ -41,7 +41,7 @@ def test_a_kernel_is_pinned_within_the_job_and_then_to_the_cpu(tmp_path):
         assert server.choose("a.ipynb", {"mode": "devices", "devices": [1, 2]}).ok
         kernel.restart()
         assert machine.visible(kernel.env()) == machine.gpus[1:]
-        assert kernel.entry()["warnings"] == []
+        assert [warning["code"] for warning in kernel.entry()["warnings"]] == ["mixed_models"]
 
 
 def test_memory_is_credited_to_its_kernel_unless_pids_are_the_hosts(tmp_path):

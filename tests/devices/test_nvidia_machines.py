@@ -215,13 +215,16 @@ def test_one_odd_figure_leaves_the_others(server, driver):
 WINDOWS = """
 import asyncio, os, signal, sys
 import psutil, pynvml, filelock, jupyter_server.serverapp, subprocess
+import jupyterhub.singleuser.extension, kernel_gateway.gatewayapp
 
 # From here on, this process has only what Python has on Windows.
-for name in "getpgid killpg getuid geteuid getgid setsid fork mkfifo O_NOFOLLOW O_NONBLOCK O_DIRECTORY".split():
+for name in "getpgid killpg getuid geteuid getgid setsid fork mkfifo".split():
     delattr(os, name)
+del os.O_NOFOLLOW, os.O_NONBLOCK, os.O_DIRECTORY
 for name in "SIGKILL SIGHUP SIGQUIT SIGSTOP SIGCHLD SIGPIPE SIGUSR1 SIGUSR2 SIGWINCH".split():
     delattr(signal, name)
 sys.modules.update(dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios"]))
+sys.modules["msvcrt"] = type(sys)("msvcrt")
 sys.platform = "win32"
 
 import importlib, pkgutil, jupyter_gpu_select

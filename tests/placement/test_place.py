@@ -128,6 +128,11 @@ def test_a_card_meets_the_size_it_is_sold_as(reported_mib, need, fits):
     )
 
 
+def test_a_need_is_quoted_in_the_unit_it_was_typed_in():
+    with pytest.raises(Unavailable, match=r"15 GiB in all, and 18\.6 GiB \(20 GB\) is needed"):
+        auto(machine("T4"), min_memory="20GB")
+
+
 def test_memory_that_is_promised_is_not_free():
     reading = machine("A100")
     with pytest.raises(
