@@ -82,10 +82,10 @@ def test_settings_take_effect_at_once(lab):
 
     lab.command("settingeditor:open", query="GPUs")
     lab.page.locator('.jp-PluginList-entry[data-id="jupyter-gpu-select:plugin"]').click()
-    for title in [*parts, "Restart unused kernels without asking"]:
+    for title in [*parts, "Restart unused kernels without asking", "Show GPU use under cells"]:
         lab.page.get_by_role("checkbox", name=title).uncheck()
     saved = "lab/api/settings/jupyter-gpu-select:plugin"
-    lab.until(lambda: list(lab.server.expect("GET", saved)["settings"].values()) == [False] * 4)
+    lab.until(lambda: list(lab.server.expect("GET", saved)["settings"].values()) == [False] * 5)
 
     lab.open("a.ipynb")
     expect(lab.placement).to_have_text("on all GPUs")
