@@ -1,6 +1,5 @@
 """Check this kernel: learns how it would import a framework now, and has that tried in other processes."""
 
-import asyncio
 import json
 import os
 import re
@@ -14,10 +13,11 @@ from jupyter_client.blocking.client import BlockingKernelClient
 
 from ..devices.model import Reading
 from ..frameworks.check import check_frameworks
-from ..frameworks.child import Interpreter, Json, in_thread
+from ..frameworks.child import Interpreter, Json
 from ..placement.errors import Unavailable
 from .launch import Launch
 from .monitor import ANSWER_WITHIN, Monitor
+from .threads import in_background
 
 _PATIENCE = {"busy": 0.0, "starting": 20.0}  # seconds to wait for the kernel's answer, by its state
 _USUAL_PATIENCE = 5.0
@@ -63,9 +63,7 @@ class Checker:
         try:
             connection, file = manager.get_connection_info(), os.path.basename(manager.connection_file)
             reading = await self._monitor.sampler.fresh(ANSWER_WITHIN)
-            return await asyncio.wrap_future(
-                in_thread(lambda: _check(launch, connection, file, state, reading))
-            )
+            return await in_background(lambda: _check(launch, connection, file, state, reading))
         finally:
             self._running.discard(kernel_id)
 

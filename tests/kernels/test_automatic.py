@@ -20,8 +20,7 @@ OUT_OF_MEMORY = (
 @pytest.fixture
 def server(shared_server):
     yield shared_server
-    for kernel in shared_server.expect("GET", "api/kernels"):
-        shared_server.expect("DELETE", f"api/kernels/{kernel['id']}")
+    shared_server.shut_down_kernels()
     for gpu in shared_server.driver.gpus:
         gpu._release_all()
     becomes(lambda: column(shared_server.snapshot(), "memory_used"), [0] * 4)

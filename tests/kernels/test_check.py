@@ -20,8 +20,7 @@ TELLS = "import os; raise ImportError('WHO=' + os.environ.get('WHO', ''))"
 @pytest.fixture
 def server(shared_server):
     yield shared_server
-    for kernel in shared_server.expect("GET", "api/kernels"):
-        shared_server.expect("DELETE", f"api/kernels/{kernel['id']}")
+    shared_server.shut_down_kernels()
 
 
 def post(kernel):

@@ -15,8 +15,7 @@ from tests.support.waiting import until
 @pytest.fixture
 def server(shared_server):
     yield shared_server
-    for kernel in shared_server.expect("GET", "api/kernels"):
-        shared_server.expect("DELETE", f"api/kernels/{kernel['id']}")
+    shared_server.shut_down_kernels()
 
 
 def test_the_slow_card_at_index_0_is_cuda_0(server):

@@ -223,6 +223,10 @@ class Server:
         self.expect("PATCH", f"api/sessions/{session['id']}", json={"id": session["id"], "path": path})
         return Kernel(self, session)
 
+    def shut_down_kernels(self):
+        for kernel in self.expect("GET", "api/kernels"):
+            self.expect("DELETE", f"api/kernels/{kernel['id']}")
+
     def _environment(self):
         env = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         env |= {
